@@ -1,0 +1,124 @@
+#include "base/hostlist.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_DIGITS = 9
+};
+
+bool strings_add(struct strings *list, const char *text, size_t length, struct error *err)
+{
+    char **items = reallocarray(list->items, list->count + 1, sizeof(char *));
+    if (!items)
+        return fail_memory(err);
+    list->items = items;
+    items[list->count] = strndup(text, length);
+    if (!items[list->count])
+        return fail_memory(err);
+    list->count++;
+    return true;
+}
+
+void strings_free(struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct strings){0};
+}
+
+struct expansion {
+    struct strings *names;
+    size_t made; /* repeats included, so that they cannot make it run long */
+    char name[NAME_SIZE + MOST_DIGITS + 1];
+    struct error *err;
+};
+
+static bool add_name(struct expansion *state)
+{
+    if (++state->made > HOSTLIST_MOST)
+        return fail(state->err, STATUS_INVALID, "it expands past the limit of %d names",
+                    HOSTLIST_MOST);
+    if (!name_valid(state->name))
+        return fail(state->err, STATUS_INVALID,
+                    "'%s' is not a node name: use 1 to 63 letters, digits, '.', '_' and '-'",
+                    state->name);
+    for (size_t i = 0; i < state->names->count; i++)
+        if (!strcmp(state->names->items[i], state->name))
+            return true;
+    return strings_add(state->names, state->name, strlen(state->name), state->err);
+}
+
+static bool read_number(const char **at, long *number, int *digits)
+{
+    *at += strspn(*at, " ");
+    *digits = (int)strspn(*at, "0123456789");
+    *number = strtol(*at, NULL, 10);
+    *at += *digits;
+    *at += strspn(*at, " ");
+    return *digits > 0 && *digits <= MOST_DIGITS;
+}
+
+/* Expands text[0..end) after the first `used` characters of the name. */
+static bool expand(struct expansion *state, size_t used, const char *text, const char *end)
+{
+    for (; text < end && *text != '[' && used < NAME_SIZE; text++)
+        state->name[used++] = *text;
+    state->name[used] = '\0';
+    if (text == end || used >= NAME_SIZE)
+        return add_name(state);
+    const char *close = memchr(text, ']', (size_t)(end - text));
+    if (!close)
+        return fail(state->err, STATUS_INVALID, "a '[' is never closed");
+    while (text < close) {
+        long first, last;
+        int width, last_width;
+        text++;
+        bool ok = read_number(&text, &first, &width);
+        last = first;
+        if (ok && *text == '-') {
+            text++;
+            ok = read_number(&text, &last, &last_width);
+        }
+        if (!ok || (*text != ',' && text != close))
+            return fail(state->err, STATUS_INVALID, "brackets hold numbers and ranges: [1-4,07]");
+        if (last < first)
+            return fail(state->err, STATUS_INVALID, "the range %ld-%ld runs backwards", first,
+                        last);
+        for (long number = first; number <= last; number++) {
+            int length =
+                snprintf(state->name + used, sizeof state->name - used, "%0*ld", width, number);
+            if (!expand(state, used + (size_t)length, close + 1, end))
+                return false;
+        }
+    }
+    return true;
+}
+
+static const char *item_end(const char *text)
+{
+    for (bool inside = false; *text && (inside || *text != ','); text++)
+        inside = *text == '[' || (inside && *text != ']');
+    return text;
+}
+
+bool hostlist_expand(const char *text, struct strings *names, struct error *err)
+{
+    struct expansion state = {.names = names, .err = err};
+    for (const char *item = text;; item++) {
+        item += strspn(item, " ");
+        const char *next = item_end(item), *end = next;
+        while (end > item && end[-1] == ' ')
+            end--;
+        if (!expand(&state, 0, item, end)) {
+            strings_free(names);
+            return fail_within(err, "the hostlist '%.80s' is not valid", text);
+        }
+        if (!*next)
+            return true;
+        item = next;
+    }
+}

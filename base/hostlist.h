@@ -1,0 +1,19 @@
+/* Lists of texts, and Slurm's hostlist syntax: "n[01-04,9],login1". Any thread. */
+#pragma once
+
+#include "base/status.h"
+
+enum {
+    HOSTLIST_MOST = 4096
+};
+
+struct strings {
+    char **items;
+    size_t count;
+};
+
+bool strings_add(struct strings *list, const char *text, size_t length, struct error *err);
+void strings_free(struct strings *list);
+
+/* Expands into an empty list, keeping order and zero padding and dropping repeats. */
+bool hostlist_expand(const char *text, struct strings *names, struct error *err);

@@ -1,0 +1,250 @@
+#include "base/loop.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <math.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+#include <utlist.h>
+
+/* A call, a reply or a plain function, by which of the three is set. */
+struct message {
+    struct message *prev, *next;
+    struct loop *loop;
+    json_t *json;
+    call_fn *call;
+    struct answer answer;
+    reply_fn *reply;
+    uint64_t id;
+    struct error err;
+    void (*plain)(void);
+    sem_t *finished;
+};
+
+struct loop {
+    pthread_t thread;
+    int epoll, bell;
+    pthread_mutex_t lock; /* guards inbox and stopping */
+    struct message *inbox;
+    bool stopping;
+    struct timer *timers; /* soonest first */
+    struct epoll_event ready[64];
+    int ready_count;
+};
+
+static _Thread_local const struct loop *current;
+
+bool loop_is_current(const struct loop *loop)
+{
+    return current == loop;
+}
+
+static bool post(struct loop *loop, struct message *message)
+{
+    pthread_mutex_lock(&loop->lock);
+    bool open = !loop->stopping, first = !loop->inbox;
+    if (open)
+        DL_APPEND(loop->inbox, message);
+    pthread_mutex_unlock(&loop->lock);
+    if (open && first)
+        eventfd_write(loop->bell, 1);
+    return open;
+}
+
+static void discard(struct message *message)
+{
+    json_decref(message->json);
+    free(message);
+}
+
+static void deliver(struct message *message)
+{
+    if (message->plain) {
+        message->plain();
+        sem_post(message->finished);
+        return;
+    }
+    if (message->call)
+        message->call(message->json, message->answer);
+    else
+        message->reply(message->id, message->json, message->json ? NULL : &message->err);
+    discard(message);
+}
+
+/* Returns false once the loop is to stop. */
+static bool read_inbox(struct loop *loop)
+{
+    eventfd_t rings;
+    eventfd_read(loop->bell, &rings);
+    pthread_mutex_lock(&loop->lock);
+    struct message *messages = loop->inbox, *message, *after;
+    loop->inbox = NULL;
+    bool stopping = loop->stopping;
+    pthread_mutex_unlock(&loop->lock);
+    DL_FOREACH_SAFE(messages, message, after) {
+        deliver(message);
+    }
+    return !stopping;
+}
+
+/* Returns the milliseconds until the next timer, or -1. */
+static int fire_timers(struct loop *loop)
+{
+    for (double now = clock_now(); loop->timers && loop->timers->due <= now;) {
+        struct timer *timer = loop->timers;
+        timer_cancel(loop, timer);
+        timer->fire(timer->arg);
+    }
+    if (!loop->timers)
+        return -1;
+    return (int)ceil(1000 * fmin(3600, fmax(0, loop->timers->due - clock_now())));
+}
+
+static void *run(void *arg)
+{
+    struct loop *loop = arg;
+    current = loop;
+    for (bool running = true; running;) {
+        int timeout = fire_timers(loop);
+        loop->ready_count = epoll_wait(loop->epoll, loop->ready, COUNT_OF(loop->ready), timeout);
+        for (int i = 0; i < loop->ready_count && running; i++) {
+            struct watch *watch = loop->ready[i].data.ptr;
+            if (loop->ready[i].data.ptr == loop)
+                running = read_inbox(loop);
+            else if (watch)
+                watch->ready(watch->arg);
+        }
+        loop->ready_count = 0;
+    }
+    return NULL;
+}
+
+struct loop *loop_start(const char *thread_name, struct error *err)
+{
+    struct loop *loop = calloc(1, sizeof *loop);
+    if (!loop) {
+        fail_memory(err);
+        return NULL;
+    }
+    pthread_mutex_init(&loop->lock, NULL);
+    loop->epoll = epoll_create1(EPOLL_CLOEXEC);
+    loop->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = loop};
+    if (epoll_ctl(loop->epoll, EPOLL_CTL_ADD, loop->bell, &event) != 0 ||
+        (errno = pthread_create(&loop->thread, NULL, run, loop))) {
+        fail_errno(err, "cannot start the %s thread", thread_name);
+        loop_free(loop);
+        return NULL;
+    }
+    pthread_setname_np(loop->thread, thread_name);
+    return loop;
+}
+
+void loop_stop(struct loop *loop)
+{
+    pthread_mutex_lock(&loop->lock);
+    loop->stopping = true;
+    pthread_mutex_unlock(&loop->lock);
+    eventfd_write(loop->bell, 1);
+    pthread_join(loop->thread, NULL);
+}
+
+void loop_free(struct loop *loop)
+{
+    if (!loop)
+        return;
+    close_fd(&loop->epoll);
+    close_fd(&loop->bell);
+    pthread_mutex_destroy(&loop->lock);
+    free(loop);
+}
+
+void loop_call(struct loop *loop, call_fn *fn, json_t *args, struct answer answer)
+{
+    struct message *message = malloc(sizeof *message);
+    if (!message) {
+        json_decref(args);
+        answer_ok(answer, NULL);
+        return;
+    }
+    *message = (struct message){.call = fn, .json = args, .answer = answer};
+    if (!post(loop, message)) {
+        discard(message);
+        answer_fail(answer, STATUS_STOPPING, "the gateway is stopping");
+    }
+}
+
+void loop_run(struct loop *loop, void (*fn)(void))
+{
+    sem_t finished;
+    sem_init(&finished, 0, 0);
+    struct message message = {.plain = fn, .finished = &finished};
+    if (post(loop, &message))
+        TEMP_FAILURE_RETRY(sem_wait(&finished));
+    sem_destroy(&finished);
+}
+
+static void post_reply(void *arg, json_t *result, const struct error *err)
+{
+    struct message *message = arg;
+    message->json = result;
+    if (err)
+        message->err = *err;
+    if (!post(message->loop, message))
+        discard(message);
+}
+
+struct answer loop_answer(struct loop *loop, reply_fn *fn, uint64_t id)
+{
+    struct message *message = malloc(sizeof *message);
+    if (!message)
+        return NO_ANSWER;
+    *message = (struct message){.loop = loop, .reply = fn, .id = id};
+    return (struct answer){post_reply, message};
+}
+
+void timer_set(struct loop *loop, struct timer *timer, double delay, void (*fire)(void *),
+               void *arg)
+{
+    timer_cancel(loop, timer);
+    *timer = (struct timer){.fire = fire, .arg = arg, .due = clock_now() + fmax(delay, 1e-6)};
+    struct timer *later = loop->timers;
+    if (later && later->prev->due <= timer->due)
+        later = NULL;
+    while (later && later->due <= timer->due)
+        later = later->next;
+    DL_PREPEND_ELEM(loop->timers, later, timer);
+}
+
+void timer_cancel(struct loop *loop, struct timer *timer)
+{
+    assert(loop_is_current(loop));
+    if (timer->due != 0)
+        DL_DELETE(loop->timers, timer);
+    timer->due = 0;
+}
+
+bool watch_set(struct loop *loop, struct watch *watch, uint32_t events, struct error *err)
+{
+    assert(loop_is_current(loop));
+    struct epoll_event event = {.events = events, .data.ptr = watch};
+    return !epoll_ctl(loop->epoll, EPOLL_CTL_ADD, watch->fd, &event) ||
+           (errno == EEXIST && !epoll_ctl(loop->epoll, EPOLL_CTL_MOD, watch->fd, &event)) ||
+           fail_errno(err, "cannot watch a descriptor");
+}
+
+void watch_cancel(struct loop *loop, struct watch *watch)
+{
+    assert(loop_is_current(loop));
+    epoll_ctl(loop->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
+    for (int i = 0; i < loop->ready_count; i++)
+        if (loop->ready[i].data.ptr == watch)
+            loop->ready[i].data.ptr = NULL;
+}

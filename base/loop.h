@@ -1,0 +1,53 @@
+/*
+ * An event loop on a thread of its own: the owner of a subject's state, which other threads reach
+ * by messages. Nothing on a loop may block.
+ */
+#pragma once
+
+#include "base/answer.h"
+
+#include <stdint.h>
+
+struct loop;
+
+struct loop *loop_start(const char *thread_name, struct error *err);
+/* Runs what was posted and ends the thread. Later calls are answered STOPPING, until loop_free. */
+void loop_stop(struct loop *loop);
+void loop_free(struct loop *loop);
+bool loop_is_current(const struct loop *loop);
+
+/* Any thread. Runs `fn` on the loop, never before returning if called there. Takes `args`. */
+void loop_call(struct loop *loop, call_fn *fn, json_t *args, struct answer answer);
+/* Any other thread. Runs `fn` on the loop and waits for it to return. */
+void loop_run(struct loop *loop, void (*fn)(void));
+
+/*
+ * An answer that arrives on the loop. It names its object by `id`, not by pointer, because the
+ * object may be gone by then. `result` is borrowed. If memory is short or the loop has stopped,
+ * `fn` is never called, so whoever waits keeps a deadline.
+ */
+typedef void reply_fn(uint64_t id, json_t *result, const struct error *err);
+struct answer loop_answer(struct loop *loop, reply_fn *fn, uint64_t id);
+
+/* The rest is for the loop's own thread. The caller holds the structures, zeroed at first. */
+
+struct timer {
+    void (*fire)(void *arg);
+    void *arg;
+    double due; /* 0 while not set */
+    struct timer *prev, *next;
+};
+/* Fires once after `delay` seconds, replacing an earlier setting. */
+void timer_set(struct loop *loop, struct timer *timer, double delay, void (*fire)(void *),
+               void *arg);
+void timer_cancel(struct loop *loop, struct timer *timer);
+
+struct watch {
+    int fd;
+    void (*ready)(void *arg);
+    void *arg;
+};
+/* Calls `ready` while the descriptor is ready for the epoll `events`, or has failed. */
+bool watch_set(struct loop *loop, struct watch *watch, uint32_t events, struct error *err);
+/* Call before closing the descriptor. The watch may be freed at once. */
+void watch_cancel(struct loop *loop, struct watch *watch);

@@ -1,0 +1,224 @@
+/* Gathering settings from the flags, the environment and the INI file. */
+#include "base/settings_table.h"
+#include "base/text.h"
+
+#include <ini.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOST_FILE_BYTES = 1 << 20
+};
+
+static bool read_flags(struct settings *settings, int argc, char *const argv[], struct error *err)
+{
+    for (int i = 0; i < argc; i++) {
+        if (!text_starts(argv[i], "--"))
+            return fail(err, STATUS_INVALID, "unexpected argument '%.80s': flags start with --",
+                        argv[i]);
+        char key[NAME_SIZE];
+        const char *value = strchr(argv[i], '=');
+        snprintf(key, sizeof key, "%.*s", (int)strcspn(argv[i] + 2, "="), argv[i] + 2);
+        const struct setting *row = setting_find(key, err);
+        if (!row)
+            return fail_within(err, "--%s", key);
+        if (value)
+            value++;
+        else if (i + 1 < argc && !text_starts(argv[i + 1], "--"))
+            value = argv[++i];
+        else if (row->kind == KIND_BOOL)
+            value = "yes";
+        else
+            return fail(err, STATUS_INVALID, "--%s needs a value", key);
+        if (!settings_set(settings, key, value, ORIGIN_FLAG, err))
+            return fail_within(err, "--%s", key);
+    }
+    return true;
+}
+
+static bool set_variable(struct settings *settings, const char *key, const char *value,
+                         enum setting_origin origin, struct error *err)
+{
+    char *copy = strdup(value);
+    if (!copy)
+        return fail_memory(err);
+    const char *text = text_trim(copy);
+    bool ok = !*text || settings_set(settings, key, text, origin, err);
+    free(copy);
+    return ok;
+}
+
+/*
+ * Variables with our prefix that are not settings: the client's two, and those that Kubernetes
+ * puts into every pod beside a Service named psmgate.
+ */
+static bool is_other_variable(const char *key)
+{
+    return !strcmp(key, "URL") || !strcmp(key, "TOKEN") || !strcmp(key, "PORT") ||
+           text_starts(key, "PORT_") || !strcmp(key, "SERVICE_HOST") ||
+           text_starts(key, "SERVICE_PORT");
+}
+
+static bool read_environment(struct settings *settings, struct error *err)
+{
+    static const char prefix[] = "PSMGATE_";
+    for (char **entry = environ; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (!equals || !text_starts(*entry, prefix))
+            continue;
+        char key[NAME_SIZE];
+        const char *start = *entry + strlen(prefix);
+        snprintf(key, sizeof key, "%.*s", (int)(equals - start), start);
+        if (!is_other_variable(key) &&
+            !set_variable(settings, key, equals + 1, ORIGIN_ENVIRONMENT, err))
+            return fail_within(err, "%s%s", prefix, key);
+    }
+    return true;
+}
+
+static bool read_foreign_variables(struct settings *settings, struct error *err)
+{
+    FOR_EACH_SETTING(row) {
+        const char *value = row->foreign ? getenv(row->foreign) : NULL;
+        if (value && settings->origins[row->id] == ORIGIN_DEFAULT &&
+            !set_variable(settings, row->key, value, ORIGIN_FOREIGN, err))
+            return fail_within(err, "%s", row->foreign);
+    }
+    return true;
+}
+
+struct parse {
+    struct settings *settings;
+    FILE *file;
+    int line;
+    int first_line[SETTING_COUNT];
+    struct error *err;
+    int failed_line;
+};
+
+static char *next_line(char *line, int size, void *arg)
+{
+    struct parse *parse = arg;
+    if (parse->failed_line || !fgets(line, size, parse->file))
+        return NULL;
+    parse->line++;
+    if (!strchr(line, '\n') && getc(parse->file) != EOF) {
+        fail(parse->err, STATUS_INVALID, "longer than %d bytes, or not UTF-8 text", size - 2);
+        parse->failed_line = parse->line;
+        return NULL;
+    }
+    return line;
+}
+
+static bool set_from_file(struct parse *parse, const char *section, const char *key, char *value)
+{
+    size_t length = strlen(value);
+    if (length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0]) {
+        value[length - 1] = '\0';
+        value++;
+    }
+    /* Under [peers] and [exports], a line is one NAME=VALUE item. Other sections only group. */
+    struct error ignored;
+    const struct setting *list = setting_find(section, &ignored);
+    const struct setting *row = setting_find(key, parse->err);
+    if (list && list->kind == KIND_LIST && row != list) {
+        char item[2 * PATH_MAX];
+        snprintf(item, sizeof item, "%s=%s", key, value);
+        return settings_set(parse->settings, list->key, item, ORIGIN_FILE, parse->err);
+    }
+    if (!row)
+        return false;
+    if (row->id == SETTING_config)
+        return fail(parse->err, STATUS_INVALID, "one file cannot name another");
+    if (row->kind != KIND_LIST && parse->first_line[row->id])
+        return fail(parse->err, STATUS_INVALID, "%s is already set on line %d", row->key,
+                    parse->first_line[row->id]);
+    parse->first_line[row->id] = parse->line;
+    return settings_set(parse->settings, key, value, ORIGIN_FILE, parse->err);
+}
+
+static int on_pair(void *arg, const char *section, const char *key, const char *value)
+{
+    struct parse *parse = arg;
+    char copy[2 * PATH_MAX], name[NAME_SIZE];
+    COPY_TEXT(copy, value);
+    COPY_TEXT(name, section);
+    if (ftell(parse->file) > MOST_FILE_BYTES)
+        fail(parse->err, STATUS_INVALID, "the file is longer than the limit of 1 MiB");
+    else if (set_from_file(parse, text_trim(name), key, copy))
+        return 1;
+    parse->failed_line = parse->line;
+    return 0;
+}
+
+static bool read_file(struct settings *settings, struct error *err)
+{
+    const char *path = settings->config;
+    struct parse parse = {.settings = settings, .file = fopen(path, "re"), .err = err};
+    if (!parse.file)
+        return fail_errno(err, "cannot open the configuration %s", path);
+    ini_allow_multiline = false; /* an indented line is a setting, not the rest of the last one */
+    ini_inline_comment_prefixes = ";#";
+    ini_max_line = 2 * PATH_MAX;
+    ini_stop_on_first_error = true;
+    int line = ini_parse_stream(next_line, &parse, on_pair, &parse);
+    bool ok = !ferror(parse.file) || fail_errno(err, "cannot read the configuration %s", path);
+    fclose(parse.file);
+    if (ok && parse.failed_line)
+        return fail_within(err, "%s, line %d", path, parse.failed_line);
+    return ok &&
+           (!line || fail(err, STATUS_INVALID, "%s, line %d: expected 'key = value'", path, line));
+}
+
+static bool default_to(struct settings *settings, const char *key, const char *folder,
+                       const char *name, struct error *err)
+{
+    const struct setting *row = setting_find(key, err);
+    char text[PATH_MAX];
+    snprintf(text, sizeof text, "%s%s", folder, name);
+    if (**(char **)setting_field(settings, row))
+        return true;
+    settings->origins[row->id] = ORIGIN_DEFAULT;
+    return settings_set(settings, key, text, ORIGIN_DEFAULT, err);
+}
+
+static bool default_state_dir(struct settings *settings, struct error *err)
+{
+    const char *xdg = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (xdg && *xdg)
+        return default_to(settings, "state_dir", xdg, "/psmgate", err);
+    if (home && *home)
+        return default_to(settings, "state_dir", home, "/.local/state/psmgate", err);
+    return default_to(settings, "state_dir", "/var/lib/psmgate", "", err);
+}
+
+/* The defaults that depend on the host or on other settings. */
+static bool complete(struct settings *settings, struct error *err)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    host[strcspn(host, ".")] = '\0';
+    if (settings->origins[SETTING_prog_interval] == ORIGIN_DEFAULT && *settings->prog_affinity)
+        settings->prog_interval = 1;
+    if (settings->origins[SETTING_name_server] == ORIGIN_DEFAULT &&
+        (getenv("OMPI_COMM_WORLD_RANK") || getenv("PMI_RANK") || getenv("PMIX_RANK")))
+        settings->name_server = false;
+    return default_to(settings, "node_name", name_valid(host) ? host : "localhost", "", err) &&
+           default_to(settings, "uuid", setting_find("uuid", err)->initial, "", err) &&
+           default_state_dir(settings, err) &&
+           default_to(settings, "token_file", settings->state_dir, "/token", err) &&
+           default_to(settings, "cluster_key_file", settings->state_dir, "/cluster.key", err);
+}
+
+struct settings *settings_load(int argc, char *const argv[], struct error *err)
+{
+    struct settings *settings = settings_defaults(err);
+    if (settings && read_flags(settings, argc, argv, err) && read_environment(settings, err) &&
+        (!*settings->config || read_file(settings, err)) && read_foreign_variables(settings, err) &&
+        complete(settings, err))
+        return settings;
+    settings_free(settings);
+    return NULL;
+}
