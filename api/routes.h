@@ -1,0 +1,20 @@
+/* The tables of routes, one a subject. Each ends with an empty row. */
+#pragma once
+
+#include "api/request.h"
+
+extern const struct route node_routes[], cluster_routes[], event_routes[], lane_routes[],
+    transfer_routes[], file_routes[], name_routes[], fabric_routes[], path_routes[], admin_routes[],
+    web_routes[], summary_routes[];
+
+/* The event streams need a thread for their heartbeats. */
+bool streams_start(struct error *err);
+void streams_stop(void);
+
+/* A subject's members of GET /v1/node. */
+void describe_names(json_t *node);
+void describe_fabric(json_t *node);
+void describe_lanes(json_t *node);
+/* Whether /readyz may say yes, and if not, why. */
+bool fabric_is_ready(struct error *err);
+bool lanes_are_ready(struct error *err);

@@ -1,0 +1,3 @@
+components:
+  schemas:
+    NodeLanes: {type: object}

@@ -1,0 +1,3 @@
+components:
+  schemas:
+    NodeNames: {type: object}

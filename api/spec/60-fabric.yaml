@@ -1,0 +1,3 @@
+components:
+  schemas:
+    NodeFabric: {type: object}

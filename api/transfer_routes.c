@@ -1,0 +1,3 @@
+#include "api/routes.h"
+
+const struct route transfer_routes[] = {{0}};

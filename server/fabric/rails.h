@@ -1,0 +1,27 @@
+/* What lanes need to know of the units. Any thread; never waits for hardware. */
+#pragma once
+
+#include "base/status.h"
+
+#include <sched.h>
+
+enum {
+    MOST_RAILS = 16
+};
+
+/* A unit that a psm2/hfi lane can use. */
+struct rail {
+    int unit;          /* libpsm2's number: N of hfi1_N */
+    int free_contexts; /* -1 if unknown */
+    cpu_set_t cpus;    /* the cores of its NUMA node; empty if unknown */
+};
+
+/*
+ * The active hfi1 units whose device node can be opened, by number, narrowed by `hfi_unit` and
+ * `multirail`. If there is none, returns 0 and says why and what to do.
+ */
+size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_none);
+/* Who holds the unit's contexts, as last seen, for a message: "pid 12 (a.out, ann, job 7), ...". */
+void fabric_holders_text(int unit, char *text, size_t size);
+/* Whether the unit's port is over a congestion threshold now. */
+bool fabric_congested(int unit);

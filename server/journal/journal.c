@@ -1,0 +1,330 @@
+#include "server/journal/journal.h"
+
+#include "base/fields.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/pool.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sqlite3.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+#include <uthash.h>
+#include <utlist.h>
+
+struct entry {
+    struct entry *prev, *next;
+    journal_fn *fn;
+    json_t *args, *result;
+    struct answer answer;
+    struct error err;
+};
+
+struct statement {
+    const char *sql;
+    sqlite3_stmt *prepared;
+    UT_hash_handle hh;
+};
+
+static sqlite3 *db;
+static struct statement *statements;
+static int folder_lock = -1;
+static struct pool *thread;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct entry *waiting; /* while there are any, `batch` is submitted */
+
+static bool fail_sqlite(struct error *err)
+{
+    int number = sqlite3_system_errno(db);
+    bool full = sqlite3_errcode(db) == SQLITE_FULL || number == ENOSPC || number == EDQUOT;
+    return fail(err, full ? STATUS_NO_SPACE : STATUS_IO, "the journal in state_dir failed: %s",
+                full ? "its disk is full; free some space" : sqlite3_errmsg(db));
+}
+
+static sqlite3_stmt *prepare(const char *sql, struct error *err)
+{
+    struct statement *statement;
+    HASH_FIND_PTR(statements, &sql, statement);
+    if (statement)
+        return statement->prepared;
+    statement = calloc(1, sizeof *statement);
+    if (!statement || sqlite3_prepare_v2(db, sql, -1, &statement->prepared, NULL) != SQLITE_OK) {
+        fail_sqlite(err);
+        free(statement);
+        return NULL;
+    }
+    statement->sql = sql;
+    HASH_ADD_PTR(statements, sql, statement);
+    return statement->prepared;
+}
+
+static int bind(sqlite3_stmt *statement, int index, const json_t *value)
+{
+    if (json_is_null(value))
+        return sqlite3_bind_null(statement, index);
+    if (json_is_boolean(value))
+        return sqlite3_bind_int(statement, index, json_is_true(value));
+    if (json_is_integer(value))
+        return sqlite3_bind_int64(statement, index, json_integer_value(value));
+    if (json_is_real(value))
+        return sqlite3_bind_double(statement, index, json_real_value(value));
+    if (json_is_string(value))
+        return sqlite3_bind_text(statement, index, json_string_value(value), -1, SQLITE_STATIC);
+    char *text = json_dumps(value, JSON_COMPACT);
+    return text ? sqlite3_bind_text(statement, index, text, -1, free) : SQLITE_NOMEM;
+}
+
+static void add_column(json_t *row, sqlite3_stmt *statement, int column)
+{
+    const char *name = sqlite3_column_name(statement, column);
+    size_t length = strlen(name);
+    bool nested = length > 5 && !strcmp(name + length - 5, "_json");
+    int type = sqlite3_column_type(statement, column);
+    json_t *value = json_null();
+    if (type == SQLITE_INTEGER) {
+        value = json_integer(sqlite3_column_int64(statement, column));
+    } else if (type == SQLITE_FLOAT) {
+        value = json_real(sqlite3_column_double(statement, column));
+    } else if (type != SQLITE_NULL) {
+        const char *text = (const char *)sqlite3_column_text(statement, column);
+        value = nested ? json_loads(text, 0, NULL) : json_string(text);
+    }
+    json_object_setn_new(row, name, nested ? length - 5 : length, value);
+}
+
+json_t *journal_query(const char *sql, json_t *params, struct error *err)
+{
+    sqlite3_stmt *statement = prepare(sql, err);
+    if (!statement) {
+        json_decref(params);
+        return NULL;
+    }
+    json_t *rows = json_array();
+    size_t count = json_array_size(params);
+    int code =
+        rows && (int)count == sqlite3_bind_parameter_count(statement) ? SQLITE_OK : SQLITE_NOMEM;
+    for (size_t i = 0; code == SQLITE_OK && i < count; i++)
+        code = bind(statement, (int)i + 1, json_array_get(params, i));
+    while ((code == SQLITE_OK || code == SQLITE_ROW) &&
+           (code = sqlite3_step(statement)) == SQLITE_ROW) {
+        json_t *row = json_object();
+        for (int column = 0; column < sqlite3_column_count(statement); column++)
+            add_column(row, statement, column);
+        json_array_append_new(rows, row);
+    }
+    if (code != SQLITE_DONE) {
+        (void)(code == SQLITE_NOMEM ? fail_memory(err) : fail_sqlite(err));
+        json_decref(rows);
+        rows = NULL;
+    }
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    json_decref(params);
+    return rows;
+}
+
+bool journal_execute(const char *sql, json_t *params, struct error *err)
+{
+    json_t *rows = journal_query(sql, params, err);
+    bool ok = rows;
+    json_decref(rows);
+    return ok;
+}
+
+static void run_entry(struct entry *entry)
+{
+    struct error ignored;
+    fail_memory(&entry->err);
+    if (!journal_execute("SAVEPOINT job", NULL, &entry->err))
+        return;
+    entry->result = entry->fn(entry->args, &entry->err);
+    if (!entry->result)
+        journal_execute("ROLLBACK TO job", NULL, &ignored);
+    journal_execute("RELEASE job", NULL, &ignored);
+}
+
+static bool run_together(struct entry *first, const struct entry *end, struct error *err)
+{
+    struct error ignored;
+    bool ok = journal_execute("BEGIN", NULL, err);
+    for (struct entry *entry = first; ok && entry != end; entry = entry->next) {
+        run_entry(entry);
+        /* After some faults, such as a full disk, SQLite undoes the whole transaction itself. */
+        ok = !sqlite3_get_autocommit(db);
+        *err = entry->err;
+    }
+    if (ok && journal_execute("COMMIT", NULL, err))
+        return true;
+    journal_execute("ROLLBACK", NULL, &ignored);
+    for (struct entry *entry = first; entry != end; entry = entry->next) {
+        json_decref(entry->result);
+        entry->result = NULL;
+    }
+    return false;
+}
+
+static void run_batch(struct job *job)
+{
+    (void)job;
+    pthread_mutex_lock(&lock);
+    struct entry *entries = waiting, *entry, *after;
+    waiting = NULL;
+    pthread_mutex_unlock(&lock);
+
+    /* If the batch fails, each job gets a try alone: reads still work on a full disk. */
+    struct error err;
+    bool together = run_together(entries, NULL, &err);
+    DL_FOREACH_SAFE(entries, entry, after) {
+        if (!together && !run_together(entry, after, &err)) {
+            log_warn("journal", "%s", err.detail);
+            entry->err = err;
+        }
+        json_decref(entry->args);
+        if (entry->result)
+            answer_ok(entry->answer, entry->result);
+        else
+            answer_error(entry->answer, &entry->err);
+        free(entry);
+    }
+}
+
+void journal_call(journal_fn *fn, json_t *args, struct answer answer)
+{
+    static struct job batch = {.run = run_batch};
+    struct entry *entry = malloc(sizeof *entry);
+    if (!entry) {
+        json_decref(args);
+        answer_ok(answer, NULL);
+        return;
+    }
+    *entry = (struct entry){.fn = fn, .args = args, .answer = answer};
+    pthread_mutex_lock(&lock);
+    bool first = !waiting;
+    DL_APPEND(waiting, entry);
+    pthread_mutex_unlock(&lock);
+    if (first)
+        pool_submit(thread, &batch);
+}
+
+struct outcome {
+    sem_t given;
+    json_t *result;
+    struct error *err;
+};
+
+static void give_outcome(void *arg, json_t *result, const struct error *err)
+{
+    struct outcome *outcome = arg;
+    outcome->result = result;
+    if (err)
+        *outcome->err = *err;
+    sem_post(&outcome->given);
+}
+
+json_t *journal_run(journal_fn *fn, json_t *args, struct error *err)
+{
+    struct outcome outcome = {.err = err};
+    sem_init(&outcome.given, 0, 0);
+    journal_call(fn, args, (struct answer){give_outcome, &outcome});
+    TEMP_FAILURE_RETRY(sem_wait(&outcome.given));
+    sem_destroy(&outcome.given);
+    return outcome.result;
+}
+
+static bool run_script(const char *sql, struct error *err)
+{
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || fail_sqlite(err);
+}
+
+static json_t *migrate(json_t *args, struct error *err)
+{
+    const char *subject = text_at(args, "subject");
+    const json_t *steps = json_object_get(args, "steps");
+    json_t *rows = journal_query("SELECT version FROM versions WHERE subject = ?",
+                                 json_pack("[s]", subject), err);
+    size_t found = (size_t)int_at(json_array_get(rows, 0), "version");
+    size_t wanted = json_array_size(steps);
+    bool ok = rows && (found <= wanted ||
+                       fail(err, STATUS_UNSUPPORTED,
+                            "the journal's %s are in format %zu, and this psmgate knows up to %zu: "
+                            "run the later release, or use another state_dir",
+                            subject, found, wanted));
+    json_decref(rows);
+    for (size_t step = found; ok && step < wanted; step++)
+        ok = run_script(json_string_value(json_array_get(steps, step)), err) &&
+             journal_execute("REPLACE INTO versions VALUES (?, ?)",
+                             json_pack("[si]", subject, (int)step + 1), err);
+    return ok ? json_null() : NULL;
+}
+
+bool journal_migrate(const char *subject, const char *const steps[], size_t count,
+                     struct error *err)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_string(steps[i]));
+    return journal_run(migrate, json_pack("{ss so}", "subject", subject, "steps", list), err);
+}
+
+static bool lock_folder(const char *folder, struct error *err)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/lock", folder);
+    if (!make_folders(folder, 0700, err))
+        return fail_within(err, "state_dir");
+    folder_lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (folder_lock >= 0 && !flock(folder_lock, LOCK_EX | LOCK_NB))
+        return true;
+    if (errno != EWOULDBLOCK)
+        return fail_errno(err, "state_dir: cannot lock %s", path);
+    return fail(err, STATUS_CONFLICT,
+                "another psmgate is using the state folder %s: stop it, or set another state_dir",
+                folder);
+}
+
+static bool open_database(const char *folder, struct error *err)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/journal.db", folder);
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600); /* SQLite would make it 0644 */
+    if (fd < 0)
+        return fail_errno(err, "cannot open %s", path);
+    close(fd);
+    return ((sqlite3_open(path, &db) == SQLITE_OK || fail_sqlite(err)) &&
+            run_script("PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL;"
+                       "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+                       "PRAGMA temp_store = MEMORY;"
+                       "CREATE TABLE IF NOT EXISTS versions"
+                       " (subject TEXT PRIMARY KEY, version INTEGER NOT NULL)",
+                       err)) ||
+           fail_within(err, "%s", path);
+}
+
+bool journal_start(const struct settings *settings, struct error *err)
+{
+    if (!lock_folder(settings->state_dir, err) || !open_database(settings->state_dir, err))
+        return false;
+    thread = pool_start("journal", 1, err);
+    return thread;
+}
+
+void journal_stop(void)
+{
+    pool_stop(thread);
+    struct statement *statement = statements, *after;
+    HASH_CLEAR(hh, statements);
+    for (; statement; statement = after) {
+        after = statement->hh.next;
+        sqlite3_finalize(statement->prepared);
+        free(statement);
+    }
+    sqlite3_close(db);
+    close_fd(&folder_lock);
+}

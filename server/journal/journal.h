@@ -1,0 +1,37 @@
+/*
+ * The state folder's SQLite database. One thread owns it and runs jobs in order of arrival. Jobs
+ * that arrive together share one transaction and one sync; each takes effect whole or not at all.
+ */
+#pragma once
+
+#include "base/answer.h"
+#include "base/settings.h"
+
+/* Also makes the state folder, and locks it against a second gateway. */
+bool journal_start(const struct settings *settings, struct error *err);
+/* Finishes the jobs that were given. */
+void journal_stop(void);
+
+/* Runs on the journal's thread. Returns the result, or NULL with `err` to undo its changes. */
+typedef json_t *journal_fn(json_t *args, struct error *err);
+
+/* Any thread. Takes `args`. The answer comes when the job's changes are on stable storage. */
+void journal_call(journal_fn *fn, json_t *args, struct answer answer);
+/* The same, waiting for the result: for start-up and for threads that may block. */
+json_t *journal_run(journal_fn *fn, json_t *args, struct error *err);
+
+/*
+ * Brings a subject's tables up to date, at start. steps[n] takes them from version n to n + 1,
+ * and never changes once released. Tables from a later version are refused.
+ */
+bool journal_migrate(const char *subject, const char *const steps[], size_t count,
+                     struct error *err);
+
+/*
+ * Inside a job: runs one statement, which must be a constant, with the members of the array
+ * `params` (taken; NULL for none) bound to its '?'s. Objects and arrays are bound as JSON text.
+ * Returns the rows as objects, or NULL. A column named x_json is parsed and returned as x.
+ */
+json_t *journal_query(const char *sql, json_t *params, struct error *err);
+/* The same, for a statement whose rows are of no interest. */
+bool journal_execute(const char *sql, json_t *params, struct error *err);

@@ -1,0 +1,35 @@
+/* Lanes to peers, and the workers that run them. Any thread; nothing here waits. */
+#pragma once
+
+#include "base/answer.h"
+#include "base/settings.h"
+
+bool lanes_start(const struct settings *settings, struct error *err);
+void lanes_stop(void);
+
+/* This node's open endpoints: [{pid, peer, transport, address, unit, cpus, state, ...}]. */
+json_t *lanes_endpoints(void);
+/* [{name, state (checking, available, unavailable), available, reason, transport, library}] */
+json_t *lanes_transports(void);
+/* What two ends of a PSM2 lane must share: {uuid, uid, sys_admin, host}. */
+json_t *lanes_identity(void);
+/* Whether a lane could be opened, or none is wanted; if not, why. */
+bool lanes_ready(struct error *err);
+
+/* Counts since the start. */
+struct lane_stats {
+    unsigned open, waiting; /* lanes now, and work that waits for one */
+    bool drained;
+    uint64_t opened, failed;
+    uint64_t bytes_sent, bytes_received; /* file data */
+    uint64_t chunks_corrupt;             /* caught by a checksum and sent again */
+};
+struct lane_stats lanes_stats(void);
+
+/*
+ * Measures a lane to `peer`. `kind` is "latency" or "bandwidth". The result is {peer, kind,
+ * transport, measured_at} with latency_us or bytes_per_second.
+ */
+void lanes_probe(const char *peer, const char *kind, struct answer answer);
+/* {latency, bandwidth}: the last result of each kind for the peer, or null. */
+json_t *lanes_last_probes(const char *peer);

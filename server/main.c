@@ -1,0 +1,141 @@
+/* The psmgate program: its commands, and the order in which a gateway starts and stops. */
+#include "api/api.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "cli/cli.h"
+#include "server/cluster/cluster.h"
+#include "server/doctor/doctor.h"
+#include "server/events/events.h"
+#include "server/exports/exports.h"
+#include "server/fabric/fabric.h"
+#include "server/journal/journal.h"
+#include "server/lanes/lanes.h"
+#include "server/names/names.h"
+#include "server/paths/paths.h"
+#include "server/peers/peers.h"
+#include "server/transfers/transfers.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+enum {
+    EXIT_USAGE = 2
+};
+
+/*
+ * In order of start. To stop, the API and the peers first fall silent; then each subject's `stop`
+ * runs in reverse order, also that of one whose `start` failed halfway.
+ */
+static const struct subject {
+    bool (*start)(const struct settings *settings, struct error *err);
+    void (*stop)(void);
+} subjects[] = {
+    {events_start, events_stop},   {exports_start, exports_stop},
+    {journal_start, journal_stop}, {peers_start, peers_stop},
+    {api_start, api_stop},         {fabric_start, fabric_stop},
+    {lanes_start, lanes_stop},     {transfers_start, transfers_stop},
+    {paths_start, paths_stop},     {names_start, names_stop},
+    {doctor_start, doctor_stop},   {cluster_start, cluster_stop},
+};
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static bool run_gateway(const struct settings *settings, struct error *err)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigaddset(&stop, SIGINT);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    raise_descriptor_limit();
+
+    size_t started = 0;
+    bool ok = true;
+    while (ok && started < COUNT_OF(subjects))
+        ok = subjects[started++].start(settings, err);
+    if (ok && (ok = api_open(err))) {
+        int number;
+        sigwait(&stop, &number);
+        log_trace("core", "stopping: %s", strsignal(number));
+    }
+    api_close();
+    peers_hang_up();
+    while (started)
+        subjects[--started].stop();
+    return ok;
+}
+
+/* The sanitizers find leaked memory; a build with them reports leaked descriptors too. */
+static int count_descriptors(void)
+{
+    int count = 0;
+#ifdef PSMGATE_SANITIZED
+    for (int fd = 0; fd < 1024; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+#endif
+    return count;
+}
+
+static int serve(int argc, char **argv)
+{
+    for (int i = 0; i < argc; i++) {
+        if (strcmp(argv[i], "--help") && strcmp(argv[i], "-h"))
+            continue;
+        puts("Usage: psmgate serve [--SETTING VALUE]...\n\n"
+             "Runs this node's gateway. Each setting some_key is a flag --some-key, a variable\n"
+             "PSMGATE_SOME_KEY and a line in the INI file, in that order of precedence.");
+        settings_print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    struct error err;
+    struct settings *settings = settings_load(argc, argv, &err);
+    if (!settings) {
+        fprintf(stderr, "psmgate: %s\n", err.detail);
+        return EXIT_USAGE;
+    }
+    log_configure(settings);
+    int descriptors = count_descriptors();
+    bool ok = run_gateway(settings, &err);
+    if (!ok)
+        fprintf(stderr, "psmgate: %s\n", err.detail);
+    if (count_descriptors() > descriptors)
+        log_warn("core", "%d descriptors were leaked", count_descriptors() - descriptors);
+    settings_free(settings);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* Prints the tables that the reference pages and the tests are made from. */
+static int reference(const char *table)
+{
+    if (!strcmp(table, "settings")) {
+        settings_print_reference(stdout);
+    } else if (!strcmp(table, "routes")) {
+        api_print_routes(stdout);
+    } else {
+        fputs("Usage: psmgate reference settings|routes\n", stderr);
+        return EXIT_USAGE;
+    }
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    const char *command = argc > 1 ? argv[1] : "";
+    if (!strcmp(command, "serve"))
+        return serve(argc - 2, argv + 2);
+    if (!strcmp(command, "reference"))
+        return reference(argc > 2 ? argv[2] : "");
+    return cli_main(argc, argv);
+}

@@ -1,0 +1,103 @@
+/* The table of methods, and the way of a call to one. */
+#include "server/peers/peers.h"
+
+#include "base/clock.h"
+#include "base/fields.h"
+#include "server/peers/client.h"
+#include "server/peers/directory.h"
+#include "server/peers/signing.h"
+
+#include <assert.h>
+#include <curl/curl.h>
+#include <stdatomic.h>
+#include <string.h>
+
+static struct method {
+    const char *name;
+    struct loop *loop;
+    call_fn *fn;
+} methods[48];
+static atomic_size_t method_count;
+static atomic_bool hung_up;
+
+void peers_serve(const char *method, struct loop *loop, call_fn *fn)
+{
+    assert(method_count < COUNT_OF(methods));
+    methods[method_count] = (struct method){method, loop, fn};
+    method_count++;
+}
+
+static void dispatch(const char *name, json_t *args, const char *from, const char *local_ip,
+                     struct answer answer)
+{
+    const struct method *method = NULL;
+    for (size_t i = 0; i < method_count; i++)
+        if (!strcmp(methods[i].name, name))
+            method = &methods[i];
+    if (hung_up) {
+        answer_fail(answer, STATUS_STOPPING, "the gateway is stopping");
+    } else if (!method) {
+        answer_fail(answer, STATUS_UNSUPPORTED, "%s has no method '%s': it may be an older release",
+                    peers_self(), name);
+    } else if (json_object_set_new(args, "from", json_string(from)) ||
+               json_object_set_new(args, "local_ip", json_string(local_ip))) {
+        answer_fail(answer, STATUS_INVALID, "the arguments of a call are a JSON object");
+    } else if (method->loop) {
+        loop_call(method->loop, method->fn, args, answer);
+        return;
+    } else {
+        method->fn(args, answer);
+    }
+    json_decref(args);
+}
+
+void peers_call(const char *node, const char *method, json_t *args, double timeout,
+                struct answer answer)
+{
+    if (!strcmp(node, peers_self())) {
+        dispatch(method, args, node, "127.0.0.1", answer);
+        return;
+    }
+    client_call(node, method, args, timeout, answer);
+    json_decref(args);
+}
+
+void peers_receive(const struct signed_call *call, struct answer answer)
+{
+    struct call_header header;
+    struct error err;
+    if (!call_admit(call, &header, &err)) {
+        answer_error(answer, &err);
+        return;
+    }
+    directory_saw_instance(header.from, header.from_instance);
+    dispatch(call->method, json_loadb(call->body, call->size, 0, NULL), header.from, call->local_ip,
+             answer);
+}
+
+static void ping(json_t *args, struct answer answer)
+{
+    answer_ok(answer, json_pack("{ss ss sf ss}", "node", peers_self(), "version", PSMGATE_VERSION,
+                                "time", clock_wall(), "local_ip", text_at(args, "local_ip")));
+}
+
+bool peers_start(const struct settings *settings, struct error *err)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    peers_serve("ping", NULL, ping);
+    return directory_load(settings, err) && signing_start(settings, err) && client_start(err);
+}
+
+void peers_hang_up(void)
+{
+    hung_up = true;
+    client_stop();
+}
+
+void peers_stop(void)
+{
+    client_stop();
+    signing_stop();
+    directory_free();
+    curl_global_cleanup();
+}

@@ -1,0 +1,33 @@
+/*
+ * Signatures and replay protection for calls. Private to peers/. Any thread.
+ *
+ * No clock is involved. Each run of a gateway has a random instance number. A call names the
+ * caller's instance, the callee's, and a sequence number, and the callee takes each such triple
+ * once. A call for another instance is answered STALE_INSTANCE with the right one, signed.
+ */
+#pragma once
+
+#include "server/peers/peers.h"
+
+struct call_header {
+    uint64_t protocol;
+    char from[NAME_SIZE], to[NAME_SIZE];
+    uint64_t from_instance, to_instance, sequence;
+};
+
+enum {
+    CALL_HEADER_SIZE = 256
+};
+
+bool signing_start(const struct settings *settings, struct error *err);
+void signing_stop(void);
+uint64_t signing_instance(void);
+
+void call_header_format(const struct call_header *header, char text[CALL_HEADER_SIZE]);
+/* Checks the signature, the version, the callee and the sequence number. */
+bool call_admit(const struct signed_call *call, struct call_header *header, struct error *err);
+
+/* HMAC-SHA256, in hex. */
+void sign_call(const struct signed_call *call, char signature[SIGNATURE_SIZE]);
+bool reply_is_signed(const char *call_signature, unsigned status, const char *instance,
+                     const char *body, size_t size, const char *signature);

@@ -1,0 +1,104 @@
+#include "transport/registry.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <string.h>
+#include <strings.h>
+
+static void add_module(const char *path, struct transport_kind *kinds, size_t *count)
+{
+    char name[TRANSPORT_NAME_SIZE];
+    const char *start = strrchr(path, '/') + strlen("/psmgate-");
+    snprintf(name, sizeof name, "%.*s", (int)(strlen(start) - strlen(".so")), start);
+    bool known = false;
+    for (size_t i = 0; i < *count; i++) {
+        if (!filter_passes(name, kinds[i].name))
+            continue;
+        known = true;
+        if (!*kinds[i].module)
+            COPY_TEXT(kinds[i].module, path);
+    }
+    if (!known && name_valid(name) && *count < MOST_TRANSPORTS) {
+        COPY_TEXT(kinds[*count].name, name);
+        COPY_TEXT(kinds[*count].module, path);
+        ++*count;
+    }
+}
+
+static void add_folders(const char *folders, struct transport_kind *kinds, size_t *count)
+{
+    while (*(folders += strspn(folders, ":"))) {
+        char pattern[PATH_MAX];
+        int length = (int)strcspn(folders, ":");
+        snprintf(pattern, sizeof pattern, "%.*s/psmgate-?*.so", length, folders);
+        glob_t found = {0};
+        glob(pattern, 0, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            add_module(found.gl_pathv[i], kinds, count);
+        globfree(&found);
+        folders += length;
+    }
+}
+
+static bool check_filter(const char *filter, const struct transport_kind *kinds, size_t count,
+                         struct error *err)
+{
+    for (char word[TRANSPORT_NAME_SIZE]; *(filter += strspn(filter, "^, "));) {
+        int length = (int)strcspn(filter, ", ");
+        snprintf(word, sizeof word, "%.*s", length, filter);
+        bool known = !strcasecmp(word, "none");
+        for (size_t i = 0; i < count; i++)
+            known |= filter_passes(word, kinds[i].name);
+        if (!known)
+            return fail(err, STATUS_INVALID,
+                        "transports: there is no transport '%s': use psm2, psm2/hfi, psm2/shm, "
+                        "ofi, none or the name of a module on transport_path",
+                        word);
+        filter += length;
+    }
+    return true;
+}
+
+bool transport_list(const struct settings *settings, struct transport_kind kinds[MOST_TRANSPORTS],
+                    size_t *count, struct error *err)
+{
+    static const char *const preferred[] = {"psm2/hfi", "psm2/shm", "ofi"};
+    memset(kinds, 0, MOST_TRANSPORTS * sizeof *kinds);
+    for (*count = 0; *count < COUNT_OF(preferred); ++*count)
+        COPY_TEXT(kinds[*count].name, preferred[*count]);
+
+    char own[PATH_MAX];
+    if (!private_path("", own, sizeof own, err))
+        return false;
+    add_folders(*settings->transport_path ? settings->transport_path : own, kinds, count);
+    for (size_t i = 0; i < *count; i++)
+        kinds[i].allowed = filter_passes(settings->transports, kinds[i].name);
+    return check_filter(settings->transports, kinds, *count, err);
+}
+
+const struct transport_module *transport_load(const struct settings *settings,
+                                              const struct transport_kind *kind,
+                                              struct transport_info *info, struct error *err)
+{
+    settings_export(settings);
+    void *handle = dlopen(kind->module, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    const struct transport_module *module = handle ? dlsym(handle, "psmgate_transport") : NULL;
+    const char *device = strchr(kind->name, '/');
+    if (!module)
+        fail(err, STATUS_NO_TRANSPORT, "%s", dlerror());
+    else if (module->abi != TRANSPORT_ABI)
+        fail(err, STATUS_NO_TRANSPORT, "%s is for module interface %u, not %d: reinstall psmgate",
+             kind->module, module->abi, TRANSPORT_ABI);
+    else if (module->load(settings, device ? device + 1 : "", info, err))
+        return module;
+    return NULL;
+}
+
+struct endpoint *transport_open(const struct transport_module *module,
+                                const struct endpoint_options *options, struct error *err)
+{
+    return module->open(options, err);
+}

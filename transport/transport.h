@@ -1,0 +1,111 @@
+/*
+ * What a transport module offers: one endpoint that exchanges messages with one peer.
+ *
+ * A transport delivers messages reliably, and matches the n-th message of a channel to the n-th
+ * receive posted on it; completions may come in any order. Credits, checksums and deadlines are
+ * the caller's: it posts a receive before the peer may send into it, and any call may hang or
+ * abort once the peer has died.
+ *
+ * Only the worker's progress thread calls these, apart from `wake`.
+ */
+#pragma once
+
+#include "base/settings.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    TRANSPORT_ABI = 1,
+    TRANSPORT_NAME_SIZE = 64,
+    TRANSPORT_ADDRESS_SIZE = 256,
+    TRANSPORT_CHANNELS = 2,
+    TRANSPORT_MOST_POSTED = 128,     /* receives of a channel; unfinished sends of a channel */
+    TRANSPORT_DATA_MASK = 0xfffffff, /* the immediate data that every tag layout carries */
+    TRANSPORT_EAGER_SIZE = 16000,    /* above this, a message is bulk */
+};
+
+/* What the two gateways agreed on for one lane. */
+struct endpoint_options {
+    const struct settings *settings;
+    uint64_t lane_key; /* random, the same at both ends: part of every tag */
+    int unit;          /* for psm2/hfi; else -1 */
+    int tag_layout;    /* TAG_LAYOUT_60 or _64 */
+    int copy_mode;     /* COPY_MODE_*, never AUTO; for psm2/shm */
+    const char *host;  /* the local IP address by which the peer's gateway talks to ours */
+    void *pool;        /* page-aligned; holds every buffer given to `send` and `receive` */
+    size_t pool_size;
+};
+
+struct message {
+    unsigned channel;
+    uint32_t data; /* within TRANSPORT_DATA_MASK */
+    void *buffer;
+    size_t length;
+    void *context;
+};
+
+/* A send that has finished with its buffer, or a receive with its `length` and `data`. */
+struct completion {
+    void *context;
+    size_t length;
+    uint32_t data;
+};
+
+enum transport_result {
+    TRANSPORT_DONE,
+    TRANSPORT_AGAIN,  /* no resource now: poll, then try again */
+    TRANSPORT_FAILED, /* the endpoint is of no more use; see `err` */
+};
+
+/* Modules and hooks put this first in their own structure. */
+struct endpoint {
+    const struct endpoint_ops *ops;
+    char address[TRANSPORT_ADDRESS_SIZE]; /* as text, for the peer's `connect` */
+    size_t inject_size;                   /* the longest message for `inject` */
+};
+
+struct endpoint_ops {
+    /* Both ends call this at about the same time. It validates the address. */
+    bool (*connect)(struct endpoint *endpoint, const char *peer_address, struct error *err);
+    /* Sends from any memory, which is free again on return. There is no completion. */
+    enum transport_result (*inject)(struct endpoint *endpoint, const struct message *message,
+                                    struct error *err);
+    enum transport_result (*send)(struct endpoint *endpoint, const struct message *message,
+                                  struct error *err);
+    enum transport_result (*receive)(struct endpoint *endpoint, const struct message *message,
+                                     struct error *err);
+    /* Makes progress. Returns the number of completions, or -1 if the endpoint has failed. */
+    int (*poll)(struct endpoint *endpoint, struct completion *completions, int most,
+                struct error *err);
+    /*
+     * Sleeps until `wake` or for `seconds`, and until a message arrives if `wakes_on_arrival`.
+     * A `wake` that comes first makes the next `wait` return at once. `wake` is for any thread.
+     */
+    void (*wait)(struct endpoint *endpoint, double seconds);
+    void (*wake)(struct endpoint *endpoint);
+    bool (*wakes_on_arrival)(const struct endpoint *endpoint);
+    /* Adds members to `object` for GET /v1/endpoints: counts, options in force, histograms. */
+    void (*describe)(const struct endpoint *endpoint, json_t *object);
+    /* Frees the endpoint. A graceful close turns into a forced one after `timeout`. */
+    void (*close)(struct endpoint *endpoint, bool graceful);
+};
+
+struct transport_info {
+    char name[TRANSPORT_NAME_SIZE];    /* psm2/hfi, psm2/shm, ofi/<provider> */
+    char library[TRANSPORT_NAME_SIZE]; /* its name and version */
+};
+
+/* A module is the file psmgate-<name>.so. It exports one of these as `psmgate_transport`. */
+struct transport_module {
+    unsigned abi;
+    /*
+     * Does the slow part, once a process: loads the library for `device` ("hfi" or "shm" for
+     * psm2, else ""). Opens no endpoint and holds no context. A failure says why this host
+     * cannot use the transport.
+     */
+    bool (*load)(const struct settings *settings, const char *device, struct transport_info *info,
+                 struct error *err);
+    /* Once a process. Fails with BUSY if there is no free context now. */
+    struct endpoint *(*open)(const struct endpoint_options *options, struct error *err);
+};
