@@ -171,6 +171,186 @@ paths:
             application/json:
               schema: {type: object}
         default: {$ref: '#/components/responses/Problem'}
+  /v1/transports:
+    get:
+      tags: [Lanes]
+      summary: The transports in order of preference, and why any cannot be used
+      operationId: listTransports
+      x-access: status
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: The transports. Just after start, the reply waits until each is checked.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [transports, next_cursor]
+                properties:
+                  next_cursor: {$ref: '#/components/schemas/Cursor'}
+                  transports:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, state, available, reason, transport, library]
+                      properties:
+                        name: {type: string, examples: [psm2/hfi, psm2/shm, ofi]}
+                        state: {enum: [checking, available, unavailable]}
+                        available: {type: boolean}
+                        reason: {type: [string, 'null']}
+                        transport: {type: [string, 'null'], description: 'As a lane names it: ofi/net.'}
+                        library: {type: [string, 'null']}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/endpoints:
+    get:
+      tags: [Lanes]
+      summary: This node's end of each lane
+      operationId: listEndpoints
+      x-access: status
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: The endpoints. Changes appear as `endpoint` events.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [endpoints, next_cursor]
+                properties:
+                  next_cursor: {$ref: '#/components/schemas/Cursor'}
+                  endpoints: {type: array, items: {$ref: '#/components/schemas/Endpoint'}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/probes:
+    post:
+      tags: [Lanes]
+      summary: Measure a lane to a peer
+      operationId: probe
+      x-access: write
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [peer]
+              properties:
+                peer: {type: string}
+                kind: {enum: [latency, bandwidth], default: latency}
+      responses:
+        '200':
+          description: The measurement, of the transport that it names.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Probe'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/drain:
+    post:
+      tags: [Lanes]
+      summary: Pause all transfers through this node and give back every context
+      description: Answers once no endpoint is open. Holds until it is undone, over restarts too.
+      operationId: drain
+      x-access: write
+      responses:
+        '200': {$ref: '#/components/responses/Drain'}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      tags: [Lanes]
+      summary: Undo a drain; paused transfers resume
+      operationId: undrain
+      x-access: write
+      responses:
+        '200': {$ref: '#/components/responses/Drain'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/transfers:
+    post:
+      tags: [Transfers]
+      summary: Copy a file or a folder
+      description: >
+        Any gateway takes the request, and keeps it in its journal. The source and a single
+        destination are checked first, if they can be reached.
+      operationId: createTransfer
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/wait'
+        - name: Idempotency-Key
+          in: header
+          schema: {type: string, maxLength: 255}
+          description: The same request with the same key gives the same transfer.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: '#/components/schemas/TransferRequest'
+      responses:
+        '200': {$ref: '#/components/responses/Transfer'}
+        '202': {$ref: '#/components/responses/Transfer'}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      tags: [Transfers]
+      summary: The transfers that this gateway was asked for, newest first
+      operationId: listTransfers
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+        - {name: state, in: query, schema: {type: string}, description: A comma list of states.}
+        - {name: source, in: query, schema: {type: string}, description: What the source starts with.}
+        - {name: destination, in: query, schema: {type: string}, description: What the destination starts with.}
+      responses:
+        '200':
+          description: A page of 100, or up to 1,000. Each item has at most 10 errors, skipped files and destinations.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [transfers, next_cursor]
+                properties:
+                  next_cursor: {$ref: '#/components/schemas/Cursor'}
+                  transfers: {type: array, items: {$ref: '#/components/schemas/Transfer'}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/transfers/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      tags: [Transfers]
+      summary: One transfer
+      operationId: getTransfer
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/wait'
+      responses:
+        '200': {$ref: '#/components/responses/Transfer'}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      tags: [Transfers]
+      summary: Cancel a transfer
+      description: Files that are whole stay; partial ones are removed. One that has ended is left as it is.
+      operationId: cancelTransfer
+      x-access: write
+      responses:
+        '200': {$ref: '#/components/responses/Transfer'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/transfers/{id}/retry:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      tags: [Transfers]
+      summary: Redo what failed, under the same id
+      description: For a failed or cancelled transfer; else 409. Its deadline no longer applies.
+      operationId: retryTransfer
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/wait'
+      responses:
+        '200': {$ref: '#/components/responses/Transfer'}
+        '202': {$ref: '#/components/responses/Transfer'}
+        default: {$ref: '#/components/responses/Problem'}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -198,6 +378,20 @@ components:
               status: {type: integer}
               code: {type: string, description: Stable; for programs.}
               detail: {type: string, description: The cause and the remedy; for people.}
+    Drain:
+      description: The new state.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [drained]
+            properties:
+              drained: {type: boolean}
+    Transfer:
+      description: The transfer. A POST answers 202 unless it ended within `wait`. Changes appear as `transfer` events.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Transfer'}
   schemas:
     Cursor: {type: [string, 'null'], description: Null on the last page.}
     Time: {type: [string, 'null'], format: date-time}
@@ -231,6 +425,142 @@ components:
             properties:
               name: {type: string}
               read_only: {type: boolean}
-    NodeLanes: {type: object}
+    NodeLanes:
+      type: object
+      required: [drained, endpoints]
+      properties:
+        drained: {type: boolean}
+        endpoints:
+          type: object
+          properties:
+            open: {type: integer}
+            max: {type: integer}
+            waiting: {type: integer, description: Work that waits for a lane.}
+    Endpoint:
+      type: object
+      required: [pid, peer, transport, address, unit, cpus, state]
+      properties:
+        pid: {type: integer, description: The worker.}
+        peer: {type: string}
+        rail: {type: integer, description: Which of the lanes to that peer.}
+        transport: {type: string}
+        fallback: {type: [string, 'null'], description: Why a better transport is not used.}
+        address: {type: [string, 'null'], description: 'For PSM2, the epid.'}
+        unit: {type: [integer, 'null'], description: N of hfi1_N.}
+        cpus: {type: array, items: {type: integer}, description: The cores of the progress thread.}
+        progress_thread: {type: [integer, 'null'], description: Its thread id.}
+        state: {enum: [opening, connected, closing, closed]}
+        streams: {type: integer, description: Transfers and probes on the lane now.}
+        chunk_size: {type: integer}
+        window: {type: integer}
+        bytes_sent: {type: integer}
+        bytes_received: {type: integer}
+        chunks_corrupt: {type: integer}
+        details:
+          type: object
+          additionalProperties: true
+          description: What the transport and its hooks count; see docs/transports.md.
+    Probe:
+      type: object
+      required: [peer, kind, transport, measured_at]
+      properties:
+        peer: {type: string}
+        kind: {enum: [latency, bandwidth]}
+        transport: {type: string}
+        measured_at: {$ref: '#/components/schemas/Time'}
+        latency_us: {type: number, description: Half of a round trip.}
+        bytes_per_second: {type: number}
+    TransferState: {enum: [queued, running, succeeded, failed, cancelled]}
+    TransferRequest:
+      type: object
+      required: [source, destination]
+      properties:
+        source: {type: string, examples: ['a:data/x']}
+        destination:
+          type: string
+          description: The copy itself; missing parents are made. The node may be a hostlist.
+          examples: ['n[01-64]:data/y']
+        existing:
+          enum: [replace, update, checksum, keep]
+          default: replace
+          description: '`update` skips files of the same size and mtime, `checksum` of the same content, `keep` all that exist.'
+        exclude:
+          type: array
+          items: {type: string}
+          maxItems: 256
+          description: Globs. One with a slash inside matches the path below the source, any other a name; a last slash means folders only.
+        dry_run: {type: boolean, default: false, description: Count what would be copied, and write nothing.}
+        rate_limit: {type: integer, minimum: 0, default: 0, description: Bytes a second for each destination. 0 is no limit.}
+        priority: {type: integer, minimum: -100, maximum: 100, default: 0, description: Higher goes first.}
+        deadline:
+          type: [number, string, 'null']
+          description: Seconds from now, or an RFC 3339 time, after which the transfer fails. Replies give the time.
+        allow_fallback:
+          type: boolean
+          default: true
+          description: With false, fail unless the transport is the one that the sender prefers.
+    FileNote:
+      type: object
+      required: [node, path, code, detail]
+      properties:
+        node: {type: [string, 'null'], description: The destination that it concerns.}
+        path: {type: [string, 'null'], description: Below the source. Null if it concerns no one file.}
+        code: {type: string}
+        detail: {type: string}
+    Transfer:
+      allOf:
+        - $ref: '#/components/schemas/TransferRequest'
+        - type: object
+          required: [id, state, transport, bytes_total, bytes_done, bytes_sent, files_total, files_done, errors]
+          properties:
+            id: {type: string}
+            state: {$ref: '#/components/schemas/TransferState'}
+            waiting: {type: [string, 'null'], description: Why it does not move now.}
+            transport: {type: [string, 'null'], examples: [psm2/hfi, psm2/shm, ofi/net]}
+            fallback: {type: [string, 'null'], description: Why a better transport is not used.}
+            lanes: {type: integer, description: The lanes that it is striped over.}
+            topology: {enum: [direct, chain, tree]}
+            bytes_total: {type: [integer, 'null'], description: Of one copy. Null until the source is counted.}
+            bytes_done: {type: integer, description: In place or skipped; the mean over the destinations.}
+            bytes_sent: {type: integer, description: 'Payload that left the source, repeats included.'}
+            files_total: {type: [integer, 'null'], description: Files and links; folders do not count.}
+            files_done: {type: integer}
+            files_skipped: {type: integer, description: 'Of those done, the ones that `existing` left alone.'}
+            files_failed: {type: integer, description: The sum over the destinations.}
+            chunks_resent: {type: integer, description: Chunks that failed their checksum.}
+            attempts: {type: integer, description: The most that any destination has needed.}
+            bytes_per_second: {type: [number, 'null'], description: Of late; at the end, over the whole run.}
+            files_per_second: {type: [number, 'null']}
+            seconds_left: {type: [number, 'null']}
+            congested: {type: boolean, description: Slowed down now by `congestion_backoff`.}
+            time_spent:
+              type: object
+              description: Seconds that the copy waited for each.
+              properties:
+                source_disk: {type: number}
+                transport: {type: number}
+                destination_disk: {type: number}
+                throttle: {type: number}
+            created_at: {$ref: '#/components/schemas/Time'}
+            started_at: {$ref: '#/components/schemas/Time'}
+            finished_at: {$ref: '#/components/schemas/Time'}
+            errors: {type: array, items: {$ref: '#/components/schemas/FileNote'}, description: 'The first 1,000, and one for each failed node.'}
+            skipped: {type: array, items: {$ref: '#/components/schemas/FileNote'}, description: 'Special files, which are not copied; the first 1,000.'}
+            destinations:
+              type: array
+              items:
+                type: object
+                required: [node, state, bytes_done, files_done]
+                properties:
+                  node: {type: string}
+                  state: {$ref: '#/components/schemas/TransferState'}
+                  via: {type: [string, 'null'], description: The node that sends to it.}
+                  transport: {type: [string, 'null']}
+                  bytes_done: {type: integer}
+                  files_done: {type: integer}
+                  files_skipped: {type: integer}
+                  files_failed: {type: integer}
+                  attempts: {type: integer}
+                  error: {$ref: '#/components/schemas/Error'}
     NodeNames: {type: object}
     NodeFabric: {type: object}
