@@ -34,7 +34,7 @@ struct request {
 
     char *body;
     size_t body_size;
-    bool body_refused, handled, held, queued;
+    bool begun, body_refused, handled, held, queued;
     struct {
         const char *name;
         char *value;

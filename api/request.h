@@ -25,8 +25,11 @@ enum access {
 
 /* Takes a body as it arrives, in place of holding it whole. Called on the HTTP thread. */
 struct upload {
-    /* Before the body: the only time before `handle` at which the request can be refused. */
-    void (*begin)(struct request *request);
+    /*
+     * Before the body: the only time before `handle` at which the request can be refused. To be
+     * called again after waiting for another thread, call request_pause and return false.
+     */
+    bool (*begin)(struct request *request);
     /* Returns how much it took. To take less than all, call request_pause first. */
     size_t (*take)(struct request *request, const char *data, size_t size);
 };

@@ -61,16 +61,18 @@ static void refuse_size(struct request *request)
                settings->max_body_size);
 }
 
-static void begin(struct request *request)
+/* False if an upload has paused before its body, to begin again. */
+static bool begin(struct request *request)
 {
     struct error err;
     const char *length = request_header(request, "Content-Length");
-    if (!route_request(request, &err))
+    if (!request->route && !route_request(request, &err))
         reply_error(request, &err);
     else if (request->route->upload)
-        request->route->upload->begin(request);
+        return request->route->upload->begin(request);
     else if (length && strtoull(length, NULL, 10) > (uint64_t)settings->max_body_size)
         refuse_size(request);
+    return true;
 }
 
 /* A reply cannot be sent in mid-upload, so a body that turns out too long is read and dropped. */
@@ -117,15 +119,16 @@ static bool refuses_at_once(const struct request *request)
 static enum MHD_Result advance(struct request *request, bool open, const char *method,
                                const char *data, size_t *size)
 {
-    bool first = !request->method;
+    bool first = !request->begun;
     request->method = method;
     if (!open && !request->handled && !has_reply(request)) {
         if (*size)
             return MHD_NO;
         reply_fail(request, STATUS_STOPPING, "the gateway is stopping");
-    } else if (first) {
-        begin(request);
+    } else if (first && !begin(request)) {
+        return MHD_YES;
     }
+    request->begun = true;
     if (first)
         return has_reply(request) && refuses_at_once(request) ? send_reply(request) : MHD_YES;
     if (*size) {
