@@ -25,11 +25,10 @@ bool address_parse(const char *text, union address *address, struct error *err)
     int code = getaddrinfo(host, port, &hints, &found);
     if (code)
         return fail(err, STATUS_INVALID, "cannot resolve '%.100s': %s", host, gai_strerror(code));
-    const struct addrinfo *chosen = found;
-    for (const struct addrinfo *at = found; at && chosen->ai_family != AF_INET; at = at->ai_next)
-        chosen = at->ai_family == AF_INET ? at : chosen;
     *address = (union address){0};
-    memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
+    for (struct addrinfo *at = found; at && address->any.sa_family != AF_INET; at = at->ai_next)
+        if (at == found || at->ai_family == AF_INET)
+            memcpy(address, at->ai_addr, at->ai_addrlen);
     freeaddrinfo(found);
     return true;
 }

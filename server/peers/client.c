@@ -217,14 +217,16 @@ static void *run(void *arg)
         int count;
         curl_multi_perform(multi, &count);
         for (CURLMsg *message; (message = curl_multi_info_read(multi, &count));) {
-            char *call;
-            curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
-            complete((struct call *)call, message->data.result);
+            char *ended;
+            curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &ended);
+            complete((struct call *)ended, message->data.result);
         }
         curl_multi_poll(multi, NULL, 0, 60000, NULL);
     }
-    while (active)
-        finish(active, NULL, &(struct error){STATUS_STOPPING, "the gateway is stopping"});
+    struct call *call, *after;
+    DL_FOREACH_SAFE(active, call, after) {
+        finish(call, NULL, &(struct error){STATUS_STOPPING, "the gateway is stopping"});
+    }
     return arg;
 }
 
