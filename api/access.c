@@ -56,7 +56,8 @@ bool request_may(const struct request *request, enum access access)
 
 bool access_check(struct request *request, struct error *err)
 {
-    request->credential = read_credential(request);
+    if (request->connection)
+        request->credential = read_credential(request);
     if (request_may(request, request->route->access))
         return true;
     if (request->credential == CREDENTIAL_READ)

@@ -21,7 +21,8 @@ enum credential {
 };
 
 struct request {
-    struct MHD_Connection *connection;
+    struct MHD_Connection *connection; /* NULL if a peer relayed the request */
+    struct answer relay;               /* that peer's, until it is given */
     const char *method;
     const struct route *route;
     const char *params[MOST_PARAMS];

@@ -11,6 +11,9 @@ extern const struct route node_routes[], cluster_routes[], event_routes[], lane_
 bool streams_start(struct error *err);
 void streams_stop(void);
 
+/* Lets peers read this gateway's routes for their own clients. */
+void relay_start(void);
+
 /* A subject's members of GET /v1/node. */
 void describe_names(json_t *node);
 void describe_fabric(json_t *node);

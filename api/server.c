@@ -168,6 +168,7 @@ static enum MHD_Result on_request(void *arg, struct MHD_Connection *connection, 
 bool api_start(const struct settings *given, struct error *err)
 {
     settings = given;
+    relay_start();
     return listener_open(settings, &listener, err) &&
            access_start(settings, listener.loopback, err) && streams_start(err);
 }
