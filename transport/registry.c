@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <glob.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -79,11 +80,26 @@ bool transport_list(const struct settings *settings, struct transport_kind kinds
     return check_filter(settings->transports, kinds, *count, err);
 }
 
+/* These are read by the libraries' constructors, before a module can do anything. */
+static void prepare_libraries(const struct transport_kind *kind)
+{
+    /* libfabric brings libinfinipath, which would take the fatal signals and write .btr files. */
+    setenv("IPATH_NO_BACKTRACE", "1", 1);
+    /* libpsm2 wants a unit's sysfs folder to exist even when it will read nothing from it. */
+    if (!strcmp(kind->name, "psm2/shm"))
+        setenv("HFI_SYSFS_PATH", "/", 1);
+}
+
 const struct transport_module *transport_load(const struct settings *settings,
                                               const struct transport_kind *kind,
                                               struct transport_info *info, struct error *err)
 {
+    if (!*kind->module) {
+        error_set(err, STATUS_NO_TRANSPORT, "no module for %s is on transport_path", kind->name);
+        return NULL;
+    }
     settings_export(settings);
+    prepare_libraries(kind);
     void *handle = dlopen(kind->module, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     const struct transport_module *module = handle ? dlsym(handle, "psmgate_transport") : NULL;
     const char *device = strchr(kind->name, '/');

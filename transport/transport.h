@@ -109,3 +109,6 @@ struct transport_module {
     /* Once a process. Fails with BUSY if there is no free context now. */
     struct endpoint *(*open)(const struct endpoint_options *options, struct error *err);
 };
+
+#define TRANSPORT_MODULE                                                                           \
+    __attribute__((visibility("default"))) const struct transport_module psmgate_transport
