@@ -8,6 +8,7 @@
 #include "server/events/events.h"
 #include "server/exports/exports.h"
 #include "server/fabric/fabric.h"
+#include "server/files/files.h"
 #include "server/journal/journal.h"
 #include "server/lanes/lanes.h"
 #include "server/names/names.h"
@@ -33,12 +34,11 @@ static const struct subject {
     bool (*start)(const struct settings *settings, struct error *err);
     void (*stop)(void);
 } subjects[] = {
-    {events_start, events_stop},   {exports_start, exports_stop},
-    {journal_start, journal_stop}, {peers_start, peers_stop},
-    {api_start, api_stop},         {fabric_start, fabric_stop},
-    {lanes_start, lanes_stop},     {transfers_start, transfers_stop},
-    {paths_start, paths_stop},     {names_start, names_stop},
-    {doctor_start, doctor_stop},   {cluster_start, cluster_stop},
+    {events_start, events_stop},   {exports_start, exports_stop}, {journal_start, journal_stop},
+    {peers_start, peers_stop},     {files_start, files_stop},     {api_start, api_stop},
+    {fabric_start, fabric_stop},   {lanes_start, lanes_stop},     {transfers_start, transfers_stop},
+    {paths_start, paths_stop},     {names_start, names_stop},     {doctor_start, doctor_stop},
+    {cluster_start, cluster_stop},
 };
 
 static void raise_descriptor_limit(void)

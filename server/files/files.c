@@ -1,0 +1,170 @@
+#include "server/files/files.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "server/exports/confine.h"
+#include "server/exports/exports.h"
+#include "server/files/listing.h"
+#include "server/files/store.h"
+#include "server/peers/peers.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+    DISK_THREADS = 16,
+    LISTING_SECONDS = 30
+};
+
+static struct pool *pool;
+
+static void serve_exports(json_t *args, struct answer answer)
+{
+    (void)args;
+    answer_ok(answer, json_pack("{ss so}", "node", peers_self(), "exports", exports_describe()));
+}
+
+static void serve_listing(json_t *args, struct answer answer)
+{
+    pool_call(pool, listing_make, json_deep_copy(args), answer);
+}
+
+bool files_start(const struct settings *settings, struct error *err)
+{
+    static struct job sweep = {.run = store_sweep};
+    if (!store_start(settings->state_dir, err) || !(pool = pool_start("files", DISK_THREADS, err)))
+        return false;
+    peers_serve("files.exports", NULL, serve_exports);
+    peers_serve("files.list", NULL, serve_listing);
+    files_submit(&sweep);
+    return true;
+}
+
+void files_stop(void)
+{
+    pool_stop(pool);
+    store_stop();
+}
+
+void files_submit(struct job *job)
+{
+    pool_submit(pool, job);
+}
+
+void files_list_exports(const char *node, struct answer answer)
+{
+    peers_call(node, "files.exports", json_object(), LISTING_SECONDS, answer);
+}
+
+void files_list(const char *node, const struct file_address *address, const char *cursor,
+                int64_t limit, struct answer answer)
+{
+    json_t *args =
+        json_pack("{ss so so sI}", "export", address->export, "path", json_bytes(address->path),
+                  "cursor", json_bytes(cursor), "limit", (json_int_t)limit);
+    peers_call(node, "files.list", args, LISTING_SECONDS, answer);
+}
+
+static bool check_not_staged(const char *path, struct error *err)
+{
+    const char *slash = strrchr(path, '/');
+    return !is_staged_name(slash ? slash + 1 : path, NULL) ||
+           fail(err, STATUS_INVALID, "names of this form are kept for unfinished copies");
+}
+
+bool file_address_set(struct file_address *address, const char *export, const char *path,
+                      struct error *err)
+{
+    if (!name_valid(export))
+        return fail(err, STATUS_UNKNOWN_EXPORT,
+                    "'%.64s' cannot be an export: its name has letters, digits, '.', '_' and '-'",
+                    export);
+    COPY_TEXT(address->export, export);
+    return path_join(address->path, path, "", err) && path_clean(address->path, err) &&
+           check_not_staged(address->path, err);
+}
+
+bool file_locate(const struct file_address *address, bool for_writing, int flags,
+                 struct place *place, struct error *err)
+{
+    struct export_info info;
+    struct root root;
+    place->folder = -1;
+    if (!exports_find(address->export, for_writing, &info, err) ||
+        !root_open(&root, info.folder, err))
+        return false;
+    bool ok = root_locate(&root, address->path, flags, place, err);
+    root_close(&root);
+    return ok;
+}
+
+static bool check_type(const struct stat *status, const char *path, struct error *err)
+{
+    return S_ISREG(status->st_mode) || S_ISDIR(status->st_mode) ||
+           fail(err, STATUS_WRONG_TYPE, "%.300s is neither a regular file nor a folder", path);
+}
+
+int file_open(const struct file_address *address, struct stat *status, struct error *err)
+{
+    struct place place;
+    if (!file_locate(address, false, FOLLOW_LAST, &place, err))
+        return -1;
+    /* Opening a device can act on it, so look first; and look again, as the name can move. */
+    const char *shown = *address->path ? address->path : ".";
+    int fd = -1;
+    bool ok = (!fstatat(place.folder, place.name, status, AT_SYMLINK_NOFOLLOW) ||
+               fail_errno(err, "%.300s", shown)) &&
+              check_type(status, shown, err);
+    if (ok) {
+        fd = openat(place.folder, place.name,
+                    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        ok = ((fd >= 0 && !fstat(fd, status)) || fail_errno(err, "%.300s", shown)) &&
+             check_type(status, shown, err);
+    }
+    if (!ok)
+        close_fd(&fd);
+    close_fd(&place.folder);
+    return fd;
+}
+
+void file_tag(const struct stat *status, char tag[FILE_TAG_SIZE])
+{
+    snprintf(tag, FILE_TAG_SIZE, "\"%jx-%jx-%jx.%lx\"", (uintmax_t)status->st_ino,
+             (uintmax_t)status->st_size, (uintmax_t)status->st_mtim.tv_sec,
+             (unsigned long)status->st_mtim.tv_nsec);
+}
+
+bool file_tag_matches(const struct stat *status, const char *condition)
+{
+    char tag[FILE_TAG_SIZE];
+    file_tag(status, tag);
+    return *condition == '*' || strstr(condition, tag);
+}
+
+/* RFC 3339 has four digits for the year, and a file system takes any time that it is given. */
+static json_t *describe_time(struct timespec time)
+{
+    char text[TIME_TEXT_SIZE];
+    struct tm parts;
+    if (!gmtime_r(&time.tv_sec, &parts) || parts.tm_year < 1000 - 1900 ||
+        parts.tm_year > 9999 - 1900)
+        return json_null();
+    strftime(text, sizeof text, "%FT%T", &parts);
+    return json_sprintf("%s.%03ldZ", text, time.tv_nsec / 1000000);
+}
+
+json_t *file_describe(const char *name, const struct stat *status, const char *target)
+{
+    if (!status)
+        return json_pack("{so sn sn sn sn sn}", "name", json_bytes(name), "type", "size", "mode",
+                         "mtime", "target");
+    mode_t mode = status->st_mode;
+    const char *type = S_ISREG(mode)   ? "file"
+                       : S_ISDIR(mode) ? "folder"
+                       : S_ISLNK(mode) ? "symlink"
+                                       : "other";
+    return json_pack("{so ss so so so so}", "name", json_bytes(name), "type", type, "size",
+                     S_ISREG(mode) ? json_integer(status->st_size) : json_null(), "mode",
+                     json_sprintf("%04o", mode & ALLPERMS), "mtime", describe_time(status->st_mtim),
+                     "target", json_bytes(target));
+}
