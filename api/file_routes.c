@@ -65,10 +65,12 @@ static void get_file(struct request *request)
     if (!query_int(request, "limit", 1, LONGEST_LISTING, &limit) ||
         !query_bool(request, "list", &list))
         return;
+    /* No file's bytes pass between gateways over HTTP; a relayed request has no connection. */
+    list |= request_query(request, "node") || !request_connection(request);
     reply_header(request, "Cache-Control", "private, no-cache");
     if (!file_address_set(&address, request_param(request, 0), request_param(request, 1), &err))
         reply_error(request, &err);
-    else if (list || request_query(request, "node"))
+    else if (list)
         files_list(node_of(request), &address, request_query(request, "cursor"), limit,
                    reply_answer(request));
     else

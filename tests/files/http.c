@@ -177,8 +177,9 @@ static int begin_slow_upload(const char *header, pid_t *curl)
 {
     const char *pipe = format("%s/pipe-%d", test_dir(), test_port());
     assert_int_equal(mkfifo(pipe, 0600), 0);
-    *curl = background(format("%s/curl.log", test_dir()), "%s -f %s -T - %s/v1/files/data/f < %s",
-                       curl_command(), header, a->url, pipe);
+    *curl = background(format("%s/curl.log", test_dir()),
+                       "sh -c \"exec %s -f %s -T - %s/v1/files/data/f < %s\"", curl_command(),
+                       header, a->url, pipe);
     int fd = open(pipe, O_WRONLY | O_CLOEXEC);
     assert_int_equal(write(fd, "new", 3), 3);
     WAIT_FOR(has_staged_file());
