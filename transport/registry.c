@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "transport/hooks/hook.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -116,5 +117,6 @@ const struct transport_module *transport_load(const struct settings *settings,
 struct endpoint *transport_open(const struct transport_module *module,
                                 const struct endpoint_options *options, struct error *err)
 {
-    return module->open(options, err);
+    struct endpoint *endpoint = module->open(options, err);
+    return endpoint ? hooks_wrap(endpoint, options->settings, err) : NULL;
 }

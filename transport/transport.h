@@ -65,16 +65,17 @@ struct endpoint {
     size_t inject_size;                   /* the longest message for `inject` */
 };
 
+typedef enum transport_result transport_post_fn(struct endpoint *endpoint,
+                                                const struct message *message, struct error *err);
+
 struct endpoint_ops {
-    /* Both ends call this at about the same time. It validates the address. */
+    /* Both ends call this at about the same time. It validates the address. The peer's call may
+     * need this end to go on polling after its own has returned. */
     bool (*connect)(struct endpoint *endpoint, const char *peer_address, struct error *err);
     /* Sends from any memory, which is free again on return. There is no completion. */
-    enum transport_result (*inject)(struct endpoint *endpoint, const struct message *message,
-                                    struct error *err);
-    enum transport_result (*send)(struct endpoint *endpoint, const struct message *message,
-                                  struct error *err);
-    enum transport_result (*receive)(struct endpoint *endpoint, const struct message *message,
-                                     struct error *err);
+    transport_post_fn *inject;
+    transport_post_fn *send;
+    transport_post_fn *receive;
     /* Makes progress. Returns the number of completions, or -1 if the endpoint has failed. */
     int (*poll)(struct endpoint *endpoint, struct completion *completions, int most,
                 struct error *err);

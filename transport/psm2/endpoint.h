@@ -48,12 +48,7 @@ bool psm2_succeeded(psm2_error_t code, const char *what, struct error *err);
 /* ---- messages.c ---- */
 
 bool messages_start(struct psm2_endpoint *self, struct error *err);
-enum transport_result messages_inject(struct endpoint *endpoint, const struct message *message,
-                                      struct error *err);
-enum transport_result messages_send(struct endpoint *endpoint, const struct message *message,
-                                    struct error *err);
-enum transport_result messages_receive(struct endpoint *endpoint, const struct message *message,
-                                       struct error *err);
+transport_post_fn messages_inject, messages_send, messages_receive;
 int messages_poll(struct endpoint *endpoint, struct completion *completions, int most,
                   struct error *err);
 /* Asks the peer to let go of this endpoint. */

@@ -1,0 +1,79 @@
+/* Choosing libfabric's provider: what a lane needs of one, and what it can do for one. */
+#include "base/text.h"
+#include "transport/ofi/endpoint.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The oldest interface that has all that is used here. */
+#define API_VERSION FI_VERSION(1, 9)
+
+static char provider[TRANSPORT_NAME_SIZE];
+static bool speaks_ip;
+
+static int ask(const char *host, struct fi_info **offers)
+{
+    struct fi_info *hints = fi_allocinfo();
+    if (!hints)
+        return -FI_ENOMEM;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->caps = FI_TAGGED | FI_DIRECTED_RECV;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
+    hints->domain_attr->mr_mode =
+        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    hints->domain_attr->threading = FI_THREAD_DOMAIN;
+    hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+    hints->domain_attr->cq_data_size = sizeof(uint32_t);
+    hints->fabric_attr->prov_name = strdup(provider);
+    int code = fi_getinfo(API_VERSION, host, NULL, host ? FI_SOURCE : 0, hints, offers);
+    fi_freeinfo(hints);
+    return code;
+}
+
+static void set_variables(const struct settings *settings)
+{
+    unsetenv("FI_PROVIDER"); /* set for a site's MPI, it would hide ours */
+    setenv("FI_PSM2_UUID", settings->uuid, 1);
+    setenv("FI_PSM2_NAME_SERVER", "0", 1); /* the gateway has that port */
+}
+
+bool provider_load(const struct settings *settings, const char *device, struct transport_info *info,
+                   struct error *err)
+{
+    (void)device;
+    set_variables(settings);
+    /* Before 1.18, `tcp` needs ofi_rxm: 89 MB, and its sends to a dead peer never end. */
+    uint32_t version = fi_version();
+    const char *usual = version < FI_VERSION(1, 16) || version >= FI_VERSION(1, 18) ? "tcp" : "net";
+    COPY_TEXT(provider, *settings->ofi_provider ? settings->ofi_provider : usual);
+
+    struct fi_info *offers;
+    int code = ask(NULL, &offers);
+    if (code)
+        return fail(err, STATUS_NO_TRANSPORT,
+                    "libfabric has no provider '%s' with reliable tagged endpoints on this host "
+                    "(%s): `fi_info -t FI_EP_RDM` lists those that ofi_provider may name",
+                    provider, fi_strerror(-code));
+    speaks_ip = offers->addr_format >= FI_SOCKADDR && offers->addr_format <= FI_SOCKADDR_IB;
+    /* Without the utility layers: ofi/verbs, not ofi/verbs;ofi_rxm. */
+    const char *name = offers->fabric_attr->prov_name;
+    snprintf(info->name, sizeof info->name, "ofi/%.*s", (int)strcspn(name, ";"), name);
+    snprintf(info->library, sizeof info->library, "libfabric %u.%u", FI_MAJOR(version),
+             FI_MINOR(version));
+    fi_freeinfo(offers);
+    return true;
+}
+
+struct fi_info *provider_offer(const char *host, struct error *err)
+{
+    struct fi_info *offers;
+    int code = ask(speaks_ip ? host : NULL, &offers);
+    if (!code)
+        return offers;
+    error_set(err, STATUS_NO_TRANSPORT,
+              "the provider '%s' cannot use the address %s (%s): set ofi_address to one on its "
+              "device",
+              provider, host, fi_strerror(-code));
+    return NULL;
+}
