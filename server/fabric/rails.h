@@ -23,5 +23,8 @@ struct rail {
 size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_none);
 /* Who holds the unit's contexts, as last seen, for a message: "pid 12 (a.out, ann, job 7), ...". */
 void fabric_holders_text(int unit, char *text, size_t size);
-/* Whether the unit's port is over a congestion threshold now. */
+/*
+ * Whether a lane should slow down now: `congestion_backoff` covers it, and its unit's port is over
+ * a threshold. `unit` is -1 for a lane that is not psm2/hfi.
+ */
 bool fabric_congested(int unit);
