@@ -92,17 +92,25 @@ bool unit_is_used(const struct snapshot *snapshot, const struct unit *unit, stru
                  transports));
 }
 
+static bool has_hfi(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->unit_count; i++)
+        if (snapshot->units[i]->hfi)
+            return true;
+    return false;
+}
+
 size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_none)
 {
     const struct settings *settings = board_settings();
     const struct snapshot *snapshot = fabric_snapshot();
     size_t count = 0;
     bool explained = false;
-    if (settings->hfi_unit >= 0)
+    if (has_hfi(snapshot))
         error_set(why_none, STATUS_NO_TRANSPORT, "hfi_unit is %d, and there is no hfi1_%d",
                   (int)settings->hfi_unit, (int)settings->hfi_unit);
     else
-        error_set(why_none, STATUS_NO_TRANSPORT, "there is no hfi1 unit in %s/class/infiniband",
+        error_set(why_none, STATUS_NOT_FOUND, "there is no hfi1 unit in %s/class/infiniband",
                   settings->sysfs_root);
     for (size_t i = 0; i < snapshot->unit_count && count < MOST_RAILS; i++) {
         const struct unit *unit = snapshot->units[i];
@@ -140,9 +148,7 @@ bool fabric_congested(int number)
 /* A port that has never been up, beside one that is, is taken for a spare without a cable. */
 bool snapshot_links_up(const struct snapshot *snapshot, struct error *err)
 {
-    bool any_hfi = false, any_up = false, any_down = false;
-    for (size_t i = 0; i < snapshot->unit_count; i++)
-        any_hfi |= snapshot->units[i]->hfi;
+    bool any_hfi = has_hfi(snapshot), any_up = false, any_down = false;
     for (size_t i = 0; i < snapshot->unit_count; i++) {
         const struct unit *unit = snapshot->units[i];
         if (any_hfi && !(unit->hfi && is_chosen(unit)))

@@ -18,7 +18,8 @@ struct rail {
 
 /*
  * The active hfi1 units whose device node can be opened, by number, narrowed by `hfi_unit` and
- * `multirail`. If there is none, returns 0 and says why and what to do.
+ * `multirail`. If there is none, returns 0 and says why and what to do. The code is then
+ * NOT_FOUND if the host has no hfi1 unit at all.
  */
 size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_none);
 /* Who holds the unit's contexts, as last seen, for a message: "pid 12 (a.out, ann, job 7), ...". */
