@@ -14,6 +14,7 @@ HOST=127.$((64 + ($$ >> 16))).$((($$ >> 8) & 255)).$(($$ & 255))
 next_port=18000
 missed=0
 undo=()
+read -ra flags <<<"${FLAGS-}"
 declare -A samples
 
 # at_exit COMMAND: a line of shell to run at the end, after the servers have stopped.
@@ -36,11 +37,10 @@ make_secrets
 
 # start_gateways a,b [FLAG...]: peers of each other, with no name server unless a flag says so.
 start_gateways() {
-    local names name more
+    local names name
     IFS=, read -ra names <<<"$1"
-    read -ra more <<<"${FLAGS-}"
     for name in "${names[@]}"; do URL[$name]=http://$HOST:$((next_port++)); done
-    for name in "${names[@]}"; do launch_gateway "$name" --name-server no "${@:2}" "${more[@]}"; done
+    for name in "${names[@]}"; do launch_gateway "$name" --name-server no "${@:2}" "${flags[@]}"; done
     for name in "${names[@]}"; do await_gateway "$name"; done
 }
 
@@ -71,6 +71,17 @@ start_rsyncd() {
     spawn rsyncd "${prefix[@]}" rsync --daemon --no-detach --config "$WORK/rsyncd.conf" \
         --address "$host" --port "$port"
     wait_until answers rsyncd rsync "${RSYNC%data}"
+}
+
+# start_webdav ROOT: rclone's own server, for `from_webdav NAME DESTINATION`.
+start_webdav() {
+    WEBDAV=http://$HOST:$((next_port++))
+    spawn webdav rclone --config '' serve webdav --addr "${WEBDAV#http://}" "$1"
+    wait_until answers webdav curl -s "$WEBDAV/"
+}
+
+from_webdav() {
+    rclone --config '' --quiet copyto --webdav-url "$WEBDAV" ":webdav:$1" "$2"
 }
 
 # ---- Measuring ----
@@ -105,23 +116,27 @@ read_busy() {
 before_run() { :; }
 after_run() { :; }
 
-# race ROUNDS NAME...: calls each function run_NAME in turn, after one round that does not count.
-# Records seconds as NAME, and the machine's CPU seconds as NAME.cpu.
+# measure NAME: calls run_NAME. Records seconds as NAME, and the machine's CPU seconds as NAME.cpu.
+measure() {
+    local start end busy
+    before_run "$1"
+    read_busy
+    busy=$BUSY start=${EPOCHREALTIME/./}
+    "run_$1"
+    end=${EPOCHREALTIME/./}
+    read_busy
+    record "$1" "$((end - start))e-6"
+    record "$1.cpu" "$((BUSY - busy))e-2"
+    after_run "$1"
+}
+
+# race ROUNDS NAME...: measures each in turn, after one round that does not count.
 race() {
-    local rounds=${ROUNDS:-$1} round name start end busy
-    for name in "${@:2}"; do unset "samples[$name]" "samples[$name.cpu]"; done
-    for ((round = 0; round <= rounds; round++)); do
+    local round name
+    for ((round = 0; round <= ${ROUNDS:-$1}; round++)); do
         for name in "${@:2}"; do
-            before_run "$name"
-            read_busy
-            busy=$BUSY start=${EPOCHREALTIME/./}
-            "run_$name"
-            end=${EPOCHREALTIME/./}
-            read_busy
-            after_run "$name"
-            ((round)) || continue
-            record "$name" "$((end - start))e-6"
-            record "$name.cpu" "$((BUSY - busy))e-2"
+            measure "$name"
+            ((round)) || unset "samples[$name]" "samples[$name.cpu]"
         done
     done
 }
@@ -143,4 +158,12 @@ target() {
 # The most memory that a process has had, in MiB.
 peak_memory() {
     awk '/^VmHWM/ { print $2 / 1024 }' "/proc/$1/status"
+}
+
+# gateways_peak_memory NAME...: that of the largest of these gateways' servers and workers.
+gateways_peak_memory() {
+    local name pid
+    for name; do
+        for pid in "${PID[$name]}" $(pgrep -P "${PID[$name]}"); do peak_memory "$pid"; done
+    done | sort -g | tail -n 1
 }

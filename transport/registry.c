@@ -4,8 +4,9 @@
 #include "base/text.h"
 #include "transport/hooks/hook.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
-#include <glob.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -30,17 +31,25 @@ static void add_module(const char *path, struct transport_kind *kinds, size_t *c
     }
 }
 
+static int is_module(const struct dirent *entry)
+{
+    return fnmatch("psmgate-?*.so", entry->d_name, 0) == 0;
+}
+
 static void add_folders(const char *folders, struct transport_kind *kinds, size_t *count)
 {
     while (*(folders += strspn(folders, ":"))) {
-        char pattern[PATH_MAX];
+        char path[PATH_MAX];
+        struct dirent **entries = NULL;
         int length = (int)strcspn(folders, ":");
-        snprintf(pattern, sizeof pattern, "%.*s/psmgate-?*.so", length, folders);
-        glob_t found = {0};
-        glob(pattern, 0, NULL, &found);
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            add_module(found.gl_pathv[i], kinds, count);
-        globfree(&found);
+        snprintf(path, sizeof path, "%.*s", length, folders);
+        int found = scandir(path, &entries, is_module, alphasort);
+        for (int i = 0; i < found; i++) {
+            snprintf(path, sizeof path, "%.*s/%s", length, folders, entries[i]->d_name);
+            add_module(path, kinds, count);
+            free(entries[i]);
+        }
+        free(entries);
         folders += length;
     }
 }
