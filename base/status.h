@@ -37,6 +37,7 @@
     X(IO, "io_error", 500, "A read or write failed")                                               \
     X(UNSUPPORTED, "unsupported", 501, "Not supported here")                                       \
     X(PEER_UNREACHABLE, "peer_unreachable", 502, "The peer cannot be reached")                     \
+    X(NO_GATEWAY, "gateway_unreachable", 502, "The client cannot reach its gateway")               \
     X(KEY_MISMATCH, "cluster_key_mismatch", 502, "The peer has another cluster key")               \
     X(MISMATCH, "peer_mismatch", 502, "The two gateways are set up differently")                   \
     X(LANE_FAILED, "lane_failed", 502, "The lane failed")                                          \

@@ -123,8 +123,10 @@ static int reference(const char *table)
         settings_print_reference(stdout);
     } else if (!strcmp(table, "routes")) {
         api_print_routes(stdout);
+    } else if (!strcmp(table, "manual")) {
+        cli_print_manual();
     } else {
-        fputs("Usage: psmgate reference settings|routes\n", stderr);
+        fputs("Usage: psmgate reference settings|routes|manual\n", stderr);
         return EXIT_USAGE;
     }
     return EXIT_SUCCESS;
