@@ -1,4 +1,5 @@
 /* Routes about the node's units and their health. */
+#include "api/metrics.h"
 #include "api/routes.h"
 #include "base/fields.h"
 #include "server/doctor/doctor.h"
@@ -9,7 +10,7 @@
 
 enum {
     DEFAULT_EVENTS = 100,
-    MOST_EVENTS = 1000
+    LARGEST_PAGE = 1000
 };
 
 /* These two reply with the error themselves. */
@@ -39,7 +40,7 @@ static const struct port *find_port(struct request *request, const struct unit *
 static void list_units(struct request *request)
 {
     int64_t limit = MOST_UNITS, first = 0;
-    if (!query_int(request, "limit", 1, MOST_EVENTS, &limit) ||
+    if (!query_int(request, "limit", 1, LARGEST_PAGE, &limit) ||
         !query_int(request, "cursor", 0, INT32_MAX, &first))
         return;
     const struct snapshot *snapshot = fabric_snapshot();
@@ -112,7 +113,7 @@ static void get_history(struct request *request)
 static void list_link_events(struct request *request)
 {
     int64_t limit = DEFAULT_EVENTS, cursor = INT64_MAX;
-    if (query_int(request, "limit", 1, MOST_EVENTS, &limit) &&
+    if (query_int(request, "limit", 1, LARGEST_PAGE, &limit) &&
         query_int(request, "cursor", 0, INT64_MAX, &cursor))
         link_log_page(request_query(request, "unit"), cursor, limit, reply_answer(request));
 }
@@ -120,6 +121,12 @@ static void list_link_events(struct request *request)
 static void get_findings(struct request *request)
 {
     reply_json(request, MHD_HTTP_OK, doctor_health());
+}
+
+static void get_doctor(struct request *request)
+{
+    doctor_examine(request_query(request, "peer"), request_may(request, ACCESS_READ),
+                   reply_answer(request));
 }
 
 const struct route fabric_routes[] = {
@@ -132,6 +139,8 @@ const struct route fabric_routes[] = {
     {"GET", "/v1/link-events", ACCESS_STATUS, .handle = list_link_events,
      .query = "unit|limit|cursor"},
     {"GET", "/v1/health", ACCESS_STATUS, .handle = get_findings},
+    {"GET", "/v1/doctor", ACCESS_STATUS, .handle = get_doctor, .query = "peer"},
+    {"GET", "/metrics", ACCESS_STATUS, .handle = get_metrics},
     {0},
 };
 

@@ -32,12 +32,12 @@ enum {
  */
 static const struct subject {
     bool (*start)(const struct settings *settings, struct error *err);
-    void (*stop)(void);
+    void (*stop)(void); /* optional */
 } subjects[] = {
     {events_start, events_stop},   {exports_start, exports_stop}, {journal_start, journal_stop},
     {peers_start, peers_stop},     {files_start, files_stop},     {api_start, api_stop},
     {fabric_start, fabric_stop},   {lanes_start, lanes_stop},     {transfers_start, transfers_stop},
-    {paths_start, paths_stop},     {names_start, names_stop},     {doctor_start, doctor_stop},
+    {paths_start, paths_stop},     {names_start, names_stop},     {doctor_start, NULL},
     {cluster_start, cluster_stop},
 };
 
@@ -73,7 +73,8 @@ static bool run_gateway(const struct settings *settings, struct error *err)
     api_close();
     peers_hang_up();
     while (started)
-        subjects[--started].stop();
+        if (subjects[--started].stop)
+            subjects[started].stop();
     return ok;
 }
 

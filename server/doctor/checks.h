@@ -4,3 +4,47 @@
 #include "server/doctor/doctor.h"
 
 const struct settings *doctor_settings(void);
+
+/* From best to worst. */
+enum verdict {
+    VERDICT_SKIPPED,
+    VERDICT_OK,
+    VERDICT_WARNING,
+    VERDICT_FAILED,
+};
+
+/* The outcome of one check. It starts zeroed, as skipped. */
+struct check {
+    enum verdict verdict;
+    char detail[1024];
+    const char *fix;
+};
+
+/*
+ * Notes one thing that a check has found. The worst verdict stands, with the first fix and all the
+ * details that were given for it. `fix` is a constant, or NULL if nothing is wrong.
+ */
+void check_note(struct check *check, enum verdict verdict, const char *fix, const char *format, ...)
+    PRINTF(4, 5);
+#define check_ok(check, ...) check_note(check, VERDICT_OK, NULL, __VA_ARGS__)
+#define check_skip(check, ...) check_note(check, VERDICT_SKIPPED, NULL, __VA_ARGS__)
+#define check_warn(check, fix, ...) check_note(check, VERDICT_WARNING, fix, __VA_ARGS__)
+#define check_fail(check, fix, ...) check_note(check, VERDICT_FAILED, fix, __VA_ARGS__)
+void checks_append(json_t *checks, const char *name, const struct check *check);
+
+/* node_checks.c. The first is for start-up. */
+void node_checks_prepare(void);
+json_t *node_checks(void);
+
+/* peer_checks.c: what one gateway tells another about itself, and the comparison of two. */
+json_t *profile_describe(const char *asker);
+
+struct meeting {
+    const char *peer;
+    const json_t *ours, *theirs; /* profiles; `theirs` is NULL if the call failed */
+    const struct error *err;     /* how it failed */
+    double asked_at;             /* wall time */
+};
+void peer_checks(json_t *checks, const struct meeting *meeting);
+/* `result` is NULL if the probe failed. */
+void probe_check(struct check *check, const json_t *result, const struct error *err);

@@ -5,7 +5,6 @@
 #include "base/settings.h"
 
 bool doctor_start(const struct settings *settings, struct error *err);
-void doctor_stop(void);
 
 /*
  * The body of GET /v1/health: {status (ok, warning, critical), simulated, findings: [{code,
