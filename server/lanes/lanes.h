@@ -5,12 +5,16 @@
 #include "base/settings.h"
 
 bool lanes_start(const struct settings *settings, struct error *err);
+/* Ends every lane while the peers can still be told. Waits for that, briefly. */
+void lanes_hang_up(void);
 void lanes_stop(void);
 
 /* This node's open endpoints: [{pid, peer, transport, address, unit, cpus, state, ...}]. */
 json_t *lanes_endpoints(void);
 /* [{name, state (checking, available, unavailable), available, reason, transport, library}] */
 json_t *lanes_transports(void);
+/* The same, once no transport is being checked. */
+void lanes_await_transports(struct answer answer);
 /* What two ends of a PSM2 lane must share: {uuid, uid, sys_admin, host}. */
 json_t *lanes_identity(void);
 /* Whether a lane could be opened, or none is wanted; if not, why. */
@@ -19,12 +23,16 @@ bool lanes_ready(struct error *err);
 /* Counts since the start. */
 struct lane_stats {
     unsigned open, waiting; /* lanes now, and work that waits for one */
+    unsigned rails;         /* lanes that a transfer from here is striped over */
     bool drained;
     uint64_t opened, failed;
     uint64_t bytes_sent, bytes_received; /* file data */
     uint64_t chunks_corrupt;             /* caught by a checksum and sent again */
 };
 struct lane_stats lanes_stats(void);
+
+/* Drains the node or undoes that. Answers {drained} once it is stored and no endpoint is open. */
+void lanes_drain(bool drained, struct answer answer);
 
 /*
  * Measures a lane to `peer`. `kind` is "latency" or "bandwidth". The result is {peer, kind,

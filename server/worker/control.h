@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/status.h"
-#include "server/worker/messages.h"
+#include "transport/messages.h"
 
 /* Waits for the next message. If the server has gone, the process ends. */
 json_t *control_receive(void);

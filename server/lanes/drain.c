@@ -1,0 +1,135 @@
+/* Draining: giving every context back, and remembering that over a restart. */
+#include "base/clock.h"
+#include "base/fields.h"
+#include "base/log.h"
+#include "server/events/events.h"
+#include "server/journal/journal.h"
+#include "server/lanes/lane.h"
+#include "server/peers/peers.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+#define EXIT_SECONDS 5.0
+
+struct drain {
+    uint64_t id;
+    struct answer answer;
+    struct timer timer;
+    double deadline;
+    bool drained;
+    struct drain *prev, *next;
+};
+
+static struct drain *drains;
+
+static json_t *load(json_t *args, struct error *err)
+{
+    (void)args;
+    return journal_query("SELECT drained FROM drain", NULL, err);
+}
+
+static json_t *store(json_t *args, struct error *err)
+{
+    return journal_query("UPDATE drain SET drained = ?",
+                         json_pack("[b]", bool_at(args, "drained")), err);
+}
+
+bool drain_load(struct error *err)
+{
+    static const char *const steps[] = {
+        "CREATE TABLE drain (drained INTEGER NOT NULL); INSERT INTO drain VALUES (0)"};
+    json_t *rows =
+        journal_migrate("lanes", steps, COUNT_OF(steps), err) ? journal_run(load, NULL, err) : NULL;
+    bool ok = rows;
+    lanes.stats.drained = int_at(json_array_get(rows, 0), "drained");
+    json_decref(rows);
+    if (lanes.stats.drained)
+        log_trace("lanes", "this node is still drained: DELETE /v1/drain undoes that");
+    return ok;
+}
+
+static void conclude(struct drain *drain, const struct error *err)
+{
+    if (err)
+        answer_error(drain->answer, err);
+    else
+        answer_ok(drain->answer, json_pack("{sb}", "drained", drain->drained));
+    timer_cancel(lanes.loop, &drain->timer);
+    DL_DELETE(drains, drain);
+    free(drain);
+}
+
+static void await_workers(void *arg)
+{
+    struct drain *drain = arg;
+    if (!drain->drained || !lanes.stats.drained || !lanes.list)
+        conclude(drain, NULL);
+    else if (clock_now() > drain->deadline)
+        conclude(drain, &(struct error){STATUS_TIMEOUT, "a killed worker has not exited, and still "
+                                                        "holds its endpoint: see /v1/endpoints"});
+    else
+        timer_set(lanes.loop, &drain->timer, 0.002, await_workers, drain);
+}
+
+static void stored(uint64_t id, json_t *result, const struct error *err)
+{
+    struct drain *drain;
+    (void)result;
+    DL_SEARCH_SCALAR(drains, drain, id, id);
+    if (drain && err) {
+        struct error partly = *err;
+        error_prefix(&partly, "it is done, but would not outlive a restart");
+        conclude(drain, &partly);
+    } else if (drain) {
+        await_workers(drain);
+    }
+}
+
+static void end_lanes(void)
+{
+    struct error why;
+    struct lane *lane, *after;
+    if (lanes_welcome(&why))
+        return;
+    DL_FOREACH_SAFE(lanes.list, lane, after) {
+        if (lane->state == LANE_CLOSING)
+            process_kill(lane->process);
+        else
+            lane_close(lane, &why, NO_ANSWER);
+    }
+}
+
+static void change(json_t *args, struct answer answer)
+{
+    struct drain *drain = calloc(1, sizeof *drain);
+    if (!drain) {
+        answer_ok(answer, NULL);
+        return;
+    }
+    *drain = (struct drain){.id = random_u64(),
+                            .answer = answer,
+                            .deadline = clock_now() + EXIT_SECONDS,
+                            .drained = bool_at(args, "drained")};
+    DL_APPEND(drains, drain);
+    if (lanes.stats.drained != drain->drained) {
+        log_trace("lanes", drain->drained ? "drained" : "no longer drained");
+        events_publish("drain", json_deep_copy(args));
+    }
+    lanes.stats.drained = drain->drained;
+    end_lanes();
+    lanes_publish();
+    streams_schedule();
+    journal_call(store, json_deep_copy(args), loop_answer(lanes.loop, stored, drain->id));
+}
+
+void lanes_drain(bool drained, struct answer answer)
+{
+    loop_call(lanes.loop, change, json_pack("{sb}", "drained", drained), answer);
+}
+
+void drain_stop(const struct error *why)
+{
+    while (drains)
+        conclude(drains, why);
+}

@@ -1,0 +1,251 @@
+/* One lane's life: its worker's messages, its deadlines and its end. */
+#include "server/lanes/lane.h"
+
+#include "base/clock.h"
+#include "base/fields.h"
+#include "base/log.h"
+#include "server/events/events.h"
+#include "server/fabric/rails.h"
+#include "server/peers/peers.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+#define TELL_SECONDS 2.0
+#define KILL_SECONDS 2.0
+
+struct lane *lane_new(uint64_t id, const char *peer, int rail, struct error *err)
+{
+    struct lane *lane = calloc(1, sizeof *lane);
+    if (!lane) {
+        fail_memory(err);
+        return NULL;
+    }
+    *lane = (struct lane){.id = id, .rail = rail, .unit = -1};
+    COPY_TEXT(lane->peer, peer);
+    DL_APPEND(lanes.list, lane);
+    lane_enter(lane, LANE_ASKING);
+    lanes_pace();
+    return lane;
+}
+
+struct lane *lane_find(uint64_t id, const char *peer)
+{
+    for (struct lane *lane = lanes.list; lane; lane = lane->next)
+        if (lane->id == id && lane->state != LANE_CLOSING && (!peer || !strcmp(lane->peer, peer)))
+            return lane;
+    return NULL;
+}
+
+/* A lane within one node has both its ends here, and carries data one way. */
+struct lane *lane_to(const char *peer, int rail)
+{
+    for (struct lane *lane = lanes.list; lane; lane = lane->next)
+        if (lane->rail == rail && lane->state != LANE_CLOSING && !strcmp(lane->peer, peer) &&
+            (lane_is_ours(lane) || strcmp(peer, peers_self())))
+            return lane;
+    return NULL;
+}
+
+unsigned lane_window(const struct lane *lane)
+{
+    if (lanes.settings->window)
+        return (unsigned)lanes.settings->window;
+    return strcmp(lane->terms.kind, KIND_SHM) ? 8 : 4;
+}
+
+json_t *lane_describe(const struct lane *lane)
+{
+    const char *state = lane->state == LANE_CLOSING     ? "closing"
+                        : lane->state == LANE_CONNECTED ? "connected"
+                                                        : "opening";
+    const json_t *status = lane->status, *cpus = json_object_get(lane->connected, "cpus");
+    return json_pack(
+        "{si ss si ss so ss? so so so? ss si sI si sI sI sI so*}", "pid", (int)lane->process->pid,
+        "peer", lane->peer, "rail", lane->rail, "transport", lane->terms.transport, "fallback",
+        json_bytes(*lane->terms.fallback ? lane->terms.fallback : NULL), "address",
+        *lane->address ? lane->address : NULL, "unit",
+        lane->unit < 0 ? json_null() : json_integer(lane->unit), "cpus",
+        cpus ? json_deep_copy(cpus) : json_array(), "progress_thread",
+        json_deep_copy(json_object_get(lane->connected, "thread")), "state", state, "streams",
+        (int)(lane->sending + lane->receiving), "chunk_size", (json_int_t)lane->terms.chunk_size,
+        "window", (int)lane_window(lane), "bytes_sent", (json_int_t)int_at(status, "bytes_sent"),
+        "bytes_received", (json_int_t)int_at(status, "bytes_received"), "chunks_corrupt",
+        (json_int_t)int_at(status, "chunks_corrupt"), "details",
+        json_deep_copy(json_object_get(status, "details")));
+}
+
+void lane_enter(struct lane *lane, enum lane_state state)
+{
+    const struct settings *settings = lanes.settings;
+    lane->state = state;
+    lane->deadline = clock_now() + settings->stall_timeout;
+    if (state < LANE_CONNECTED)
+        lane->deadline += settings->conn_timeout;
+    lanes_publish();
+    if (lane->process && (state == LANE_CHECKING || state >= LANE_CONNECTED))
+        events_publish("endpoint", lane_describe(lane));
+}
+
+void lane_free(struct lane *lane)
+{
+    DL_DELETE(lanes.list, lane);
+    json_decref(lane->connected);
+    json_decref(lane->status);
+    free(lane);
+}
+
+static void report(const struct lane *lane, const struct error *why)
+{
+    bool fault = why && why->code != STATUS_BUSY && why->code != STATUS_DRAINING &&
+                 why->code != STATUS_STOPPING;
+    const char *transport = lane->terms.transport;
+    if (!lane->process)
+        return;
+    lanes.stats.failed += fault;
+    if (fault)
+        log_at(LEVEL_WARN, "lanes", transport, "the lane to %s failed: %s", lane->peer, why->detail);
+    else
+        log_at(LEVEL_TRACE, "lanes", transport, "the lane to %s closes: %s", lane->peer,
+               why ? why->detail : "it is idle");
+}
+
+void lane_drop(struct lane *lane, const struct error *why)
+{
+    static const struct error idle = {STATUS_LANE_FAILED, "the lane was closed"};
+    /* A worker closes well only if it has nothing in flight. A drain cannot wait even for that. */
+    bool graceful = lane->state == LANE_CONNECTED && !lane->sending && !lane->receiving &&
+                    (!why || why->code == STATUS_STOPPING);
+    bool connected = lane->state == LANE_CONNECTED;
+    report(lane, why);
+    lane->why = why ? *why : idle;
+    answer_error(lane->pending, &lane->why);
+    lane->pending = NO_ANSWER;
+    lane_enter(lane, LANE_CLOSING);
+    if (!connected)
+        streams_refuse(lane->peer, lane->rail, &lane->why);
+    if (!lane->process) {
+        lane_free(lane);
+    } else if (graceful) {
+        process_send(lane->process, "close", NULL);
+        lane->deadline += lanes.settings->delay + lanes.settings->timeout;
+    } else {
+        process_kill(lane->process);
+        lane->deadline = clock_now() + KILL_SECONDS;
+    }
+    streams_schedule();
+}
+
+void lane_close(struct lane *lane, const struct error *why, struct answer told)
+{
+    peers_call(lane->peer, "lanes.close",
+               json_pack("{so so*}", "lane", json_hex(lane->id ^ 1), "error",
+                         why ? error_to_json(why) : NULL),
+               TELL_SECONDS, told);
+    lane_drop(lane, why);
+}
+
+static void fail_lane(struct lane *lane, const char *what)
+{
+    struct error err;
+    error_set(&err, STATUS_LANE_FAILED, "%s's end of the lane to %s: %s", peers_self(), lane->peer,
+              what);
+    lane_close(lane, &err, NO_ANSWER);
+}
+
+static void take_status(struct lane *lane, json_t *status)
+{
+    struct lane_stats *stats = &lanes.stats;
+    const json_t *last = lane->status;
+    stats->bytes_sent += (uint64_t)(int_at(status, "bytes_sent") - int_at(last, "bytes_sent"));
+    stats->bytes_received +=
+        (uint64_t)(int_at(status, "bytes_received") - int_at(last, "bytes_received"));
+    stats->chunks_corrupt +=
+        (uint64_t)(int_at(status, "chunks_corrupt") - int_at(last, "chunks_corrupt"));
+    json_decref(lane->status);
+    lane->status = json_incref(status);
+    if (lane->state == LANE_CONNECTED)
+        lane->deadline = clock_now() + lanes.settings->stall_timeout;
+    lanes_publish();
+}
+
+static void take_failure(struct lane *lane, const json_t *message)
+{
+    struct error err;
+    char holders[256];
+    error_from_json(&err, json_object_get(message, "error"));
+    if (err.code != STATUS_BUSY) {
+        fail_lane(lane, err.detail);
+        return;
+    }
+    fabric_holders_text(lane->unit, holders, sizeof holders);
+    error_set(&err, STATUS_BUSY, "%s has no free context on hfi1_%d; held by: %s", peers_self(),
+              lane->unit, holders);
+    lane_close(lane, &err, NO_ANSWER);
+}
+
+static void heard(void *owner, const char *op, json_t *message)
+{
+    struct lane *lane = owner;
+    if (!strcmp(op, "status"))
+        take_status(lane, message);
+    if (lane->state == LANE_CLOSING)
+        return;
+    if (!strcmp(op, "failed"))
+        take_failure(lane, message);
+    else if (lane->state == LANE_CONNECTED)
+        streams_heard(lane, op, message);
+    else
+        setup_heard(lane, op, message);
+}
+
+static void gone(void *owner, const char *how)
+{
+    struct lane *lane = owner;
+    char what[128];
+    snprintf(what, sizeof what, "its worker %s", how);
+    if (lane->state != LANE_CLOSING)
+        fail_lane(lane, what);
+    json_t *event = lane_describe(lane);
+    json_object_set_new(event, "state", json_string("closed"));
+    streams_lose(lane, &lane->why);
+    lane_free(lane);
+    lanes_publish();
+    events_publish("endpoint", event);
+    streams_schedule();
+}
+
+bool lane_take_worker(struct lane *lane, struct error *err)
+{
+    static const struct process_calls calls = {heard, gone};
+    lane->process = kinds_take(lane->terms.kind, err);
+    if (!lane->process) {
+        err->code = STATUS_LANE_FAILED;
+        return fail_within(err, "%s", peers_self());
+    }
+    lane->process->calls = &calls;
+    lane->process->owner = lane;
+    lane_enter(lane, LANE_CHECKING);
+    return true;
+}
+
+void lane_tend(struct lane *lane)
+{
+    if (lane->state == LANE_CONNECTED && lane->congested != fabric_congested(lane->unit)) {
+        lane->congested = !lane->congested;
+        process_send(lane->process, "pace", json_pack("{sb}", "congested", lane->congested));
+    }
+    if (lane->state == LANE_ASKING || clock_now() < lane->deadline)
+        return; /* a call has its own deadline */
+    if (lane->state == LANE_CLOSING) {
+        /* A worker that is stuck in the kernel keeps its place, but not its streams. */
+        process_kill(lane->process);
+        streams_lose(lane, &lane->why);
+    } else {
+        fail_lane(lane, lane->state == LANE_CONNECTED
+                            ? "its worker was silent for stall_timeout"
+                            : "the set-up took longer than conn_timeout");
+    }
+}

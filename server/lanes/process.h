@@ -1,0 +1,39 @@
+/* Worker processes: starting, talking to, killing and reaping them. For the control loop. */
+#pragma once
+
+#include "base/loop.h"
+#include "transport/registry.h"
+
+#include <sys/types.h>
+
+struct process_calls {
+    void (*heard)(void *owner, const char *op, json_t *message);
+    /* It is reaped and its segment removed; the structure is freed on return. */
+    void (*gone)(void *owner, const char *how);
+};
+
+struct process {
+    const struct process_calls *calls; /* NULL if nobody cares any more */
+    void *owner;
+    pid_t pid;
+    struct watch watch;
+    json_t *outbox; /* texts that the socket had no room for */
+    struct timer reaper;
+    double ending_at;
+    bool marked;
+    struct process *prev, *next;
+};
+
+/* Also removes the segments that a crash of the last server and its workers left. */
+bool processes_start(const struct settings *settings, struct error *err);
+/* Kills and reaps whatever is left. Blocks, and calls no owner. */
+void processes_stop(void);
+
+/* Starts a worker and has it load the transport. */
+struct process *process_start(const struct transport_kind *kind, struct error *err);
+/* Takes `message`, which may be NULL. */
+void process_send(struct process *process, const char *op, json_t *message);
+/* Call before it opens an endpoint, so that its segment is found after a crash. */
+void process_mark(struct process *process);
+/* `gone` follows. */
+void process_kill(struct process *process);

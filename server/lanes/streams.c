@@ -1,0 +1,249 @@
+/* Finding each stream a lane, and passing the worker's news on to it. */
+#include "base/clock.h"
+#include "base/fields.h"
+#include "server/lanes/lane.h"
+#include "server/peers/peers.h"
+#include "transport/messages.h"
+
+#include <math.h>
+#include <string.h>
+#include <utlist.h>
+
+#define LOOK_AGAIN_SECONDS 0.1
+enum {
+    REFUSALS_BEFORE_SHARING = 3
+};
+
+static struct stream *waiting; /* highest priority first */
+static struct stream *placed;
+static struct timer timer;
+
+static int rail_of(const struct stream *stream)
+{
+    return stream->rail == ANY_RAIL ? 0 : stream->rail;
+}
+
+static void attach(struct stream *stream, struct lane *lane)
+{
+    stream->lane = lane;
+    stream->waiting.code = STATUS_OK;
+    *(stream->receives ? &lane->receiving : &lane->sending) += 1;
+    lane->used = true;
+    DL_APPEND(placed, stream);
+}
+
+static void finish(struct stream *stream, json_t *progress, const struct error *err)
+{
+    struct lane *lane = stream->lane;
+    if (lane) {
+        DL_DELETE(placed, stream);
+        *(stream->receives ? &lane->receiving : &lane->sending) -= 1;
+        lane->idle_since = clock_now();
+    } else {
+        DL_DELETE(waiting, stream);
+        lanes.stats.waiting--;
+    }
+    streams_schedule();
+    stream->calls->ended(stream, progress, err);
+}
+
+static bool takes_streams(const struct lane *lane)
+{
+    return lane && lane->state == LANE_CONNECTED && !lane->retiring && lane->sending < MOST_STREAMS;
+}
+
+static struct lane *least_used(const char *peer)
+{
+    struct lane *best = NULL;
+    for (struct lane *lane = lanes.list; lane; lane = lane->next)
+        if (takes_streams(lane) && lane == lane_to(peer, lane->rail) &&
+            (!best || lane->sending < best->sending))
+            best = lane;
+    return best;
+}
+
+/* Returns a lane for the stream, or sees that one is on its way. */
+static struct lane *find_lane(struct stream *stream)
+{
+    struct lane *own = lane_to(stream->peer, rail_of(stream)), *any = least_used(stream->peer);
+    if (any && (stream->rail == ANY_RAIL || stream->refusals >= REFUSALS_BEFORE_SHARING))
+        return any;
+    if (own && own->sending >= MOST_STREAMS)
+        error_set(&stream->waiting, STATUS_BUSY, "the lane to %s carries %d transfers already",
+                  stream->peer, MOST_STREAMS);
+    if (own)
+        return takes_streams(own) ? own : NULL;
+    if (clock_now() < stream->retry_at || !kinds_checked())
+        return NULL;
+    if (!room_make(strcmp(stream->peer, peers_self()) ? 1 : 2, &stream->waiting))
+        return room_is_coming() ? NULL : any;
+    setup_ask(stream->peer, rail_of(stream));
+    return NULL;
+}
+
+static bool may_run(const struct stream *stream, struct error *err)
+{
+    return lanes_welcome(err) &&
+           (lanes.settings->max_endpoints > 1 || strcmp(stream->peer, peers_self()) ||
+            fail(err, STATUS_NO_TRANSPORT,
+                 "a lane within one node has two endpoints: raise max_endpoints on %s",
+                 stream->peer));
+}
+
+static void place(struct stream *stream)
+{
+    struct error err;
+    if (!may_run(stream, &err)) {
+        finish(stream, NULL, &err);
+        return;
+    }
+    struct lane *lane = find_lane(stream);
+    if (lane && *lane->terms.fallback && !stream->allow_fallback) {
+        error_set(&err, STATUS_NO_TRANSPORT, "allow_fallback is false, and only %s is left: %s",
+                  lane->terms.transport, lane->terms.fallback);
+        finish(stream, NULL, &err);
+    } else if (lane) {
+        DL_DELETE(waiting, stream);
+        lanes.stats.waiting--;
+        attach(stream, lane);
+        stream->calls->placed(stream);
+    }
+}
+
+static void place_all(void *arg)
+{
+    struct stream *stream, *after;
+    DL_FOREACH_SAFE(waiting, stream, after) {
+        place(stream);
+    }
+    double now = clock_now(), delay = LOOK_AGAIN_SECONDS;
+    for (stream = waiting; stream; stream = stream->next)
+        if (stream->retry_at > now)
+            delay = fmin(delay, stream->retry_at - now);
+    if (waiting && timer.due == 0)
+        timer_set(lanes.loop, &timer, delay, place_all, arg);
+    lanes_publish();
+}
+
+void streams_schedule(void)
+{
+    timer_set(lanes.loop, &timer, 0, place_all, NULL);
+}
+
+void stream_request(struct stream *stream)
+{
+    struct stream *later = waiting;
+    while (later && later->priority >= stream->priority)
+        later = later->next;
+    DL_PREPEND_ELEM(waiting, later, stream);
+    lanes.stats.waiting++;
+    streams_schedule();
+}
+
+/* The pause is random, so that two nodes that keep refusing each other fall out of step. */
+void streams_refuse(const char *peer, int rail, const struct error *why)
+{
+    struct stream *stream, *after;
+    double chance = 0.5 + (double)(random_u64() % 1024) / 1024;
+    DL_FOREACH_SAFE(waiting, stream, after) {
+        if (rail_of(stream) != rail || strcmp(stream->peer, peer))
+            continue;
+        if (why->code == STATUS_BUSY) {
+            stream->waiting = *why;
+            stream->retry_at = clock_now() + chance * fmin(0.5, 0.005 * exp2(stream->refusals++));
+        } else if (least_used(peer)) { /* one rail is out of order */
+            stream->refusals = REFUSALS_BEFORE_SHARING;
+        } else {
+            finish(stream, NULL, why);
+        }
+    }
+}
+
+bool stream_join(struct stream *stream, uint64_t id, struct error *err)
+{
+    struct lane *lane = lane_find(id, stream->peer);
+    if (!lanes_welcome(err))
+        return false;
+    if (!lane || lane->state < LANE_CONNECTING)
+        return fail(err, STATUS_LANE_FAILED, "%s no longer has the lane", peers_self());
+    if (lane->receiving >= 2 * MOST_STREAMS)
+        return fail(err, STATUS_BUSY, "too many attempts are still ending on %s", peers_self());
+    stream->receives = true;
+    attach(stream, lane);
+    return true;
+}
+
+uint64_t stream_far_end(const struct stream *stream)
+{
+    return stream->lane->id ^ 1;
+}
+
+void stream_begin(struct stream *stream, json_t *message)
+{
+    stream->started = true;
+    json_object_set_new(message, "id", json_hex(stream->id));
+    json_object_set_new(message, "priority", json_integer(stream->priority));
+    process_send(stream->lane->process, "start", message);
+}
+
+void stream_stop(struct stream *stream)
+{
+    if (stream->started)
+        process_send(stream->lane->process, "abort", json_pack("{so}", "id", json_hex(stream->id)));
+    else
+        finish(stream, NULL, &(struct error){STATUS_LANE_FAILED, "the attempt was stopped"});
+}
+
+void stream_describe(const struct stream *stream, json_t *object)
+{
+    const struct lane *lane = stream->lane;
+    if (lane)
+        json_object_update_new(object, json_pack("{ss so si}", "transport", lane->terms.transport,
+                                                 "fallback", json_bytes(lane->terms.fallback),
+                                                 "rail", lane->rail));
+}
+
+static void pass_on(const struct lane *lane, const char *op, json_t *message)
+{
+    struct error err;
+    struct stream *stream = placed;
+    uint64_t id = hex_at(message, "id");
+    while (stream && (stream->lane != lane || stream->id != id))
+        stream = stream->next;
+    const json_t *error = json_object_get(message, "error");
+    if (error)
+        error_from_json(&err, error);
+    if (stream && !strcmp(op, "ended"))
+        finish(stream, json_object_get(message, "progress"), error ? &err : NULL);
+    else if (stream && stream->calls->heard)
+        stream->calls->heard(stream, op, message);
+}
+
+void streams_heard(struct lane *lane, const char *op, json_t *message)
+{
+    size_t index;
+    json_t *part;
+    if (strcmp(op, "status"))
+        pass_on(lane, op, message);
+    json_array_foreach(json_object_get(message, "streams"), index, part) {
+        pass_on(lane, "progress", part);
+    }
+}
+
+void streams_lose(struct lane *lane, const struct error *why)
+{
+    struct stream *stream, *after;
+    DL_FOREACH_SAFE(placed, stream, after) {
+        if (stream->lane == lane)
+            finish(stream, NULL, why);
+    }
+}
+
+void streams_stop(const struct error *why)
+{
+    while (waiting)
+        finish(waiting, NULL, why);
+    while (placed)
+        finish(placed, NULL, why);
+    timer_cancel(lanes.loop, &timer);
+}

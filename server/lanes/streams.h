@@ -1,0 +1,58 @@
+/*
+ * Running something on a lane: one end of a transfer's attempt, or a probe. For the control loop,
+ * which owns the lanes and the transfers.
+ */
+#pragma once
+
+#include "base/loop.h"
+#include "base/text.h"
+
+enum {
+    ANY_RAIL = -1
+};
+
+struct stream;
+
+/* A call may free its own stream if it is `ended`, and must leave other streams alone. */
+struct stream_calls {
+    /* A requested stream has its lane. */
+    void (*placed)(struct stream *stream);
+    /* The worker's `accepted` or `note`, or "progress" for the stream's part of a `status`. */
+    void (*heard)(struct stream *stream, const char *op, json_t *message);
+    /* `progress` may be NULL. `err` is NULL if it ended well. */
+    void (*ended)(struct stream *stream, json_t *progress, const struct error *err);
+};
+
+/* The caller holds it and fills in the first part. */
+struct stream {
+    const struct stream_calls *calls;
+    uint64_t id; /* the same at both ends */
+    char peer[NAME_SIZE];
+    int rail; /* the lane that it would like; it shares another if that cannot be had */
+    int priority;
+    bool allow_fallback;
+
+    struct lane *lane;
+    struct error waiting; /* why it has no lane yet, if there is more to it than the set-up */
+    double retry_at;
+    unsigned refusals;
+    bool receives, started;
+    struct stream *prev, *next;
+};
+
+struct loop *control_loop(void);
+
+/* Waits for a lane to the peer, by priority. Either `placed` or `ended` follows, never at once. */
+void stream_request(struct stream *stream);
+/* Joins the lane that the peer's stream_far_end names, to receive. */
+bool stream_join(struct stream *stream, uint64_t lane, struct error *err);
+uint64_t stream_far_end(const struct stream *stream);
+/* Hands the worker its `start` message, which is taken. */
+void stream_begin(struct stream *stream, json_t *message);
+/* `ended` follows: at once if the worker does not have the stream yet. */
+void stream_stop(struct stream *stream);
+/* Adds transport, fallback and rail to `object`, if the stream has a lane. */
+void stream_describe(const struct stream *stream, json_t *object);
+
+/* Opens a lane that will soon be needed, if there is room to spare. */
+void lane_warm(const char *peer);
