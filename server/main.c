@@ -70,6 +70,7 @@ static bool run_gateway(const struct settings *settings, struct error *err)
         sigwait(&stop, &number);
         log_trace("core", "stopping: %s", strsignal(number));
     }
+    lanes_hang_up();
     api_close();
     peers_hang_up();
     while (started)

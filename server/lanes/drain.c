@@ -31,8 +31,8 @@ static json_t *load(json_t *args, struct error *err)
 
 static json_t *store(json_t *args, struct error *err)
 {
-    return journal_query("UPDATE drain SET drained = ?",
-                         json_pack("[b]", bool_at(args, "drained")), err);
+    return journal_query("UPDATE drain SET drained = ?", json_pack("[b]", bool_at(args, "drained")),
+                         err);
 }
 
 bool drain_load(struct error *err)

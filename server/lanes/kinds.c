@@ -207,13 +207,12 @@ json_t *kinds_describe(bool for_peer)
         const struct error *reason = reason_of(kind);
         bool wanted = kind->kind.allowed && kind->unusable.code != STATUS_NOT_FOUND;
         const char *state = reason ? "unavailable" : is_available(kind) ? "available" : "checking";
-        json_array_append_new(
-            list, json_pack("{ss ss sb so so so so*}", "name", kind->kind.name, "state", state,
-                            "available", is_available(kind), "reason",
-                            json_bytes(reason ? reason->detail : NULL), "transport",
-                            text_or_null(kind->info.name), "library",
-                            text_or_null(kind->info.library), "wanted",
-                            for_peer ? json_boolean(wanted) : NULL));
+        json_array_append_new(list, json_pack("{ss ss sb so so so so*}", "name", kind->kind.name,
+                                              "state", state, "available", is_available(kind),
+                                              "reason", json_bytes(reason ? reason->detail : NULL),
+                                              "transport", text_or_null(kind->info.name), "library",
+                                              text_or_null(kind->info.library), "wanted",
+                                              for_peer ? json_boolean(wanted) : NULL));
     }
     return list;
 }

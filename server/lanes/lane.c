@@ -106,7 +106,8 @@ static void report(const struct lane *lane, const struct error *why)
         return;
     lanes.stats.failed += fault;
     if (fault)
-        log_at(LEVEL_WARN, "lanes", transport, "the lane to %s failed: %s", lane->peer, why->detail);
+        log_at(LEVEL_WARN, "lanes", transport, "the lane to %s failed: %s", lane->peer,
+               why->detail);
     else
         log_at(LEVEL_TRACE, "lanes", transport, "the lane to %s closes: %s", lane->peer,
                why ? why->detail : "it is idle");
@@ -244,8 +245,7 @@ void lane_tend(struct lane *lane)
         process_kill(lane->process);
         streams_lose(lane, &lane->why);
     } else {
-        fail_lane(lane, lane->state == LANE_CONNECTED
-                            ? "its worker was silent for stall_timeout"
-                            : "the set-up took longer than conn_timeout");
+        fail_lane(lane, lane->state == LANE_CONNECTED ? "its worker was silent for stall_timeout"
+                                                      : "the set-up took longer than conn_timeout");
     }
 }

@@ -59,8 +59,6 @@ static inline bool lane_is_ours(const struct lane *lane)
 /* lanes.c */
 /* Brings what other threads read up to date. */
 void lanes_publish(void);
-/* Whether lanes may be opened; else DRAINING or STOPPING. */
-bool lanes_welcome(struct error *err);
 /* Tends the lanes at a pace that suits their number. Call when there is a new one. */
 void lanes_pace(void);
 
@@ -110,7 +108,7 @@ void streams_lose(struct lane *lane, const struct error *why);
 /* Tells the streams that wait for this lane that it could not be opened. */
 void streams_refuse(const char *peer, int rail, const struct error *why);
 /* Ends every stream, waiting or not. */
-void streams_stop(const struct error *why);
+void streams_end_all(const struct error *why);
 
 /* probes.c */
 void probes_free(void);

@@ -1,5 +1,6 @@
 /* The control loop's start, pace and stop, and what other threads read of the lanes. */
 #include "base/clock.h"
+#include "server/journal/journal.h"
 #include "server/lanes/lane.h"
 #include "server/peers/peers.h"
 
@@ -22,7 +23,7 @@ static struct error stopping = {.code = STATUS_STOPPING};
 static struct waiter {
     struct answer answer;
     struct waiter *next;
-} *transport_waiters;
+} * transport_waiters;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
@@ -234,18 +235,27 @@ static void end(void)
     answer_waiters();
     drain_stop(&stopping);
     kinds_stop();
-    streams_stop(&stopping);
+    streams_end_all(&stopping);
     while (lanes.list)
         lane_free(lanes.list);
     processes_stop();
 }
 
+static json_t *nothing(json_t *args, struct error *err)
+{
+    (void)args, (void)err;
+    return json_null();
+}
+
 void lanes_stop(void)
 {
+    struct error ignored;
     if (!lanes.loop)
         return;
     loop_run(lanes.loop, end);
     loop_stop(lanes.loop);
+    journal_run(nothing, NULL, &ignored); /* its earlier jobs answer to the loop */
+    loop_free(lanes.loop);
     pthread_mutex_lock(&lock);
     replace(&shown.endpoints, NULL);
     replace(&shown.transports, NULL);

@@ -18,6 +18,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -180,7 +181,8 @@ static bool spawn(pid_t *pid, int socket, struct error *err)
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET);
     posix_spawn_file_actions_adddup2(&actions, bucket, WORKER_BUCKET);
-    int number = posix_spawn(pid, program, &actions, &attributes, (char *[]){program, NULL}, environ);
+    int number =
+        posix_spawn(pid, program, &actions, &attributes, (char *[]){program, NULL}, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     errno = number;

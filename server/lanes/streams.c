@@ -239,7 +239,7 @@ void streams_lose(struct lane *lane, const struct error *why)
     }
 }
 
-void streams_stop(const struct error *why)
+void streams_end_all(const struct error *why)
 {
     while (waiting)
         finish(waiting, NULL, why);

@@ -41,6 +41,8 @@ struct stream {
 };
 
 struct loop *control_loop(void);
+/* Whether lanes may be opened; else DRAINING or STOPPING. */
+bool lanes_welcome(struct error *err);
 
 /* Waits for a lane to the peer, by priority. Either `placed` or `ended` follows, never at once. */
 void stream_request(struct stream *stream);

@@ -1,11 +1,33 @@
+/*
+ * Transfers. Any thread.
+ *
+ * The gateway that is asked for a transfer keeps it in its journal and drives it. Each attempt to
+ * bring the data to one destination is a leg, run by the sending gateway, which has the receiving
+ * one set up an intake. The three may be the same gateway or not: they talk only by peer calls.
+ */
 #pragma once
 
+#include "base/answer.h"
 #include "base/settings.h"
+
+#define TRANSFER_STATES "queued|running|succeeded|failed|cancelled"
 
 bool transfers_start(const struct settings *settings, struct error *err);
 void transfers_stop(void);
 
-/* Of the transfers that this gateway was asked for: now, and since the start. Any thread. */
+/*
+ * Each of these answers with the transfer as the REST API shows it: when it has ended, or after
+ * `wait` seconds. `request` is taken. `key` may be NULL.
+ */
+void transfers_submit(json_t *request, const char *key, double wait, struct answer answer);
+void transfers_get(const char *id, double wait, struct answer answer);
+void transfers_cancel(const char *id, struct answer answer);
+void transfers_retry(const char *id, double wait, struct answer answer);
+/* Takes {limit, before, states[], source, destination}; answers {transfers, next_cursor}. */
+void transfers_list(json_t *filter, struct answer answer);
+bool transfer_has_ended(const json_t *transfer);
+
+/* Of the transfers that this gateway was asked for: now, and since the start. */
 struct transfer_stats {
     unsigned queued, running;
     uint64_t succeeded, failed, cancelled;
