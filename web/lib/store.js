@@ -1,0 +1,142 @@
+// What the page shows of the API. A view names what it needs while it is drawn; the store fetches
+// that, keeps it fresh by events and by time, and drops it once no view asks for it.
+import {Problem, send, sessionEvents, urlOf} from './api.js';
+import {redraw} from './dom.js';
+
+/** However many events come, a reply is fetched no more often than this. */
+const SHORTEST_GAP_MS = 250;
+
+/**
+ * @template T
+ * @typedef {object} Resource
+ * @property {T} [data] the last good reply; it stays when a later fetch fails
+ * @property {Problem} [error] of the last fetch
+ * @property {number} [at] when `data` came
+ * @property {boolean} [loading]
+ */
+
+/**
+ * @typedef {object} Freshness
+ * @property {number} [every] seconds between fetches
+ * @property {string[]} [on] the types of event that call for a fetch
+ * @property {(response: Response) => Promise<unknown>} [parse] JSON by default
+ */
+
+/** @typedef {Resource<unknown> & Freshness & {due: number}} Entry */
+
+/** @type {Map<string, Entry>} */
+const entries = new Map();
+/** @type {Map<string, import('./api.js').Call>} The calls behind the view last drawn, by label. */
+const calls = new Map();
+/** @type {Set<string>} */
+const wanted = new Set();
+
+/**
+ * @param {string} url
+ * @param {Entry} entry
+ */
+async function fetchEntry(url, entry) {
+  Object.assign(entry, {loading: true, due: Infinity});
+  try {
+    const response = await send({url});
+    entry.data = await (entry.parse?.(response) ?? response.json());
+    Object.assign(entry, {error: undefined, at: Date.now()});
+  } catch (error) {
+    entry.error = Problem.from(error);
+  }
+  entry.loading = false;
+  if (entry.every) entry.due = Math.min(entry.due, Date.now() + entry.every * 1000);
+  redraw();
+}
+
+/**
+ * @template {Route} R
+ * @param {string} label what "copy as curl" calls it; "" leaves it out there
+ * @param {R} route
+ * @param {Parameters<typeof urlOf>[1] & Freshness} [options]
+ * @returns {Resource<Reply<R>>}
+ */
+export function read(label, route, options = {}) {
+  const url = urlOf(route, options);
+  let entry = entries.get(url);
+  if (!entry) {
+    entry = {due: 0, every: options.every, on: options.on, parse: options.parse};
+    entries.set(url, entry);
+    fetchEntry(url, entry);
+  }
+  wanted.add(url);
+  if (label) calls.set(label, {url});
+  return /** @type {Resource<Reply<R>>} */ (entry);
+}
+
+/**
+ * Lists a change that the view can make under "copy as curl", and returns it.
+ * @param {string} label
+ * @param {import('./api.js').Call} call
+ */
+export function offer(label, call) {
+  calls.set(label, call);
+  return call;
+}
+
+export const callsOfView = () => [...calls];
+
+/**
+ * @template T
+ * @param {() => T} draw
+ */
+export function tracking(draw) {
+  wanted.clear();
+  calls.clear();
+  const result = draw();
+  for (const url of entries.keys()) if (!wanted.has(url)) entries.delete(url);
+  return result;
+}
+
+/** @param {string} [type] of an event; with none, everything is fetched again */
+export function invalidate(type) {
+  for (const entry of entries.values()) if (!type || entry.on?.includes(type)) entry.due = 0;
+}
+
+/** For what is fetched only on request: fetches everything now, or as soon as it is free. */
+export function reload() {
+  invalidate();
+  fetchDue();
+}
+
+function fetchDue() {
+  for (const [url, entry] of entries) if (!entry.loading && entry.due <= Date.now()) fetchEntry(url, entry);
+}
+
+/** @param {() => boolean} mayFetch */
+export function keepFresh(mayFetch) {
+  setInterval(() => mayFetch() && fetchDue(), SHORTEST_GAP_MS);
+  sessionEvents.addEventListener('change', () => entries.clear());
+}
+
+/** A change that the user asks for: whether it is under way, and how it last failed. */
+export class Action {
+  busy = false;
+  /** @type {Problem | undefined} */
+  error;
+
+  /**
+   * @param {import('./api.js').Call} call
+   * @param {string} [token] in place of the session's
+   * @returns {Promise<unknown>} the reply, or undefined if it failed
+   */
+  async run(call, token) {
+    if (this.busy) return undefined;
+    Object.assign(this, {busy: true, error: undefined});
+    try {
+      return await (await send(call, {token})).json();
+    } catch (error) {
+      this.error = Problem.from(error);
+      return undefined;
+    } finally {
+      this.busy = false;
+      reload();
+      redraw();
+    }
+  }
+}

@@ -1,0 +1,35 @@
+// What several views need to know of this gateway and its peers.
+import {el, submits} from '../lib/dom.js';
+import {byName} from '../lib/format.js';
+import {read} from '../lib/store.js';
+import {icon} from './icons.js';
+
+export const thisGateway = () => read('', '/v1/node', {every: 5});
+
+/** The gateway's name. Views are drawn only once it is known. */
+export const selfName = () => thisGateway().data?.name ?? '';
+
+/** @param {string} node as `read` wants it: no relay for the gateway itself */
+export const via = (node) => node === selfName() ? undefined : node;
+
+export const peerNames = () =>
+  read('', '/v1/peers', {query: {limit: 20000}}).data?.peers.map(({name}) => name).sort(byName) ?? [];
+
+/** Suggestions for any input with `list: 'nodes'`. */
+export const nodeList = () =>
+  el('datalist', {id: 'nodes'}, [selfName(), ...peerNames()].map((value) => el('option', {value})));
+
+/**
+ * A box for a node's name, which stays usable at a thousand nodes where a menu would not.
+ * @param {string} label
+ * @param {(node: string) => void} pick
+ */
+export function nodePicker(label, pick) {
+  /** @param {InputEvent & {currentTarget: HTMLInputElement}} event */
+  const onInput = ({inputType, currentTarget}) => {
+    if (!inputType || inputType === 'insertReplacementText') currentTarget.form?.requestSubmit();
+  };
+  return el('form.search', submits(({node}) => node && pick(node)), icon('nodes'),
+    el('input', {name: 'node', list: 'nodes', placeholder: label, 'aria-label': label, autocomplete: 'off', autocapitalize: 'off', onInput}),
+    nodeList());
+}
