@@ -762,6 +762,32 @@ paths:
             application/json:
               schema: {type: object}
         default: {$ref: '#/components/responses/Problem'}
+  /:
+    get:
+      tags: [Dashboard]
+      summary: The dashboard
+      operationId: getDashboard
+      x-access: open
+      responses:
+        '200':
+          description: Its page.
+          content:
+            text/html: {}
+        default: {$ref: '#/components/responses/Problem'}
+  /assets/{file}:
+    get:
+      tags: [Dashboard]
+      summary: One of the dashboard's scripts, style sheets and images
+      operationId: getAsset
+      x-access: open
+      parameters:
+        - {name: file, in: path, required: true, schema: {type: string}, description: May hold slashes.}
+      responses:
+        '200':
+          description: The file.
+          content:
+            '*/*': {}
+        default: {$ref: '#/components/responses/Problem'}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -1438,7 +1464,9 @@ components:
         error: {$ref: '#/components/schemas/Error'}
         version: {type: [string, 'null']}
         simulated: {type: [boolean, 'null']}
-        health: {type: [object, 'null'], description: The node's GET /v1/health.}
+        health:
+          description: The node's GET /v1/health.
+          oneOf: [{$ref: '#/components/schemas/Health'}, {type: 'null'}]
         load:
           type: [object, 'null']
           properties:

@@ -64,7 +64,9 @@ components:
         error: {$ref: '#/components/schemas/Error'}
         version: {type: [string, 'null']}
         simulated: {type: [boolean, 'null']}
-        health: {type: [object, 'null'], description: The node's GET /v1/health.}
+        health:
+          description: The node's GET /v1/health.
+          oneOf: [{$ref: '#/components/schemas/Health'}, {type: 'null'}]
         load:
           type: [object, 'null']
           properties:

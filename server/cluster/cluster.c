@@ -11,6 +11,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <uthash.h>
 #include <utlist.h>
 
 /* What a peer that has just fallen silent can cost a reader, once. */
@@ -26,6 +27,8 @@ struct node {
     bool asking;
     double asked_at, heard_at, heard_wall;
     double sent_rate, received_rate; /* between its last two reports; NAN if unknown */
+ uint64_t id;
+ UT_hash_handle by_name, by_id;
 };
 
 struct reader {
@@ -38,8 +41,8 @@ struct reader {
 
 static const struct settings *settings;
 static struct loop *loop;
-static struct node *nodes; /* this node is the first */
-static size_t node_count;
+static struct node *nodes, *node_ids; /* each that was ever listed */
+static struct strings names;          /* this node, then its present peers */
 static double max_age;
 static struct reader *readers;
 
@@ -54,8 +57,7 @@ static void report(json_t *args, struct answer answer)
         "transfers_queued", transfers.queued, "transfers_running", transfers.running, "bytes_sent",
         (json_int_t)lanes.bytes_sent, "bytes_received", (json_int_t)lanes.bytes_received);
     answer_ok(answer, json_pack("{ss sb so so}", "version", PSMGATE_VERSION, "simulated",
-                                strcmp(settings->sysfs_root, "/sys") != 0, "health", json_null(),
-                                "load", load));
+                                strcmp(settings->sysfs_root, "/sys") != 0, "health", doctor_health(), "load", load));
 }
 
 static json_t *copy_member(const struct node *node, const char *key)
@@ -77,7 +79,7 @@ static json_t *describe(const struct node *node, double now)
     json_object_set_new(load, "sent_per_second", rate_or_null(node->sent_rate, stale));
     json_object_set_new(load, "received_per_second", rate_or_null(node->received_rate, stale));
     return json_pack("{ss sb ss sb so so so? so? so? so? so?}", "name", node->name, "self",
-                     node == nodes, "state", state, "stale", stale, "age_seconds",
+                     !strcmp(node->name, peers_self()), "state", state, "stale", stale, "age_seconds",
                      node->report ? json_real(round(age * 1e3) / 1e3) : json_null(), "last_seen",
                      json_time(node->heard_wall), "error",
                      node->fault.code ? error_to_json(&node->fault) : NULL, "version",
@@ -85,13 +87,33 @@ static json_t *describe(const struct node *node, double now)
                      "health", copy_member(node, "health"), "load", load);
 }
 
+/* Makes it if it is new. NULL if memory is short. */
+static struct node *node_named(const char *name)
+{
+    struct node *node;
+    HASH_FIND(by_name, nodes, name, strlen(name), node);
+    if (node)
+        return node;
+    node = calloc(1, sizeof *node);
+    if (!node)
+        return NULL;
+    COPY_TEXT(node->name, name);
+    node->id = HASH_CNT(by_id, node_ids);
+    HASH_ADD(by_name, nodes, name, strlen(name), node);
+    HASH_ADD(by_id, node_ids, id, sizeof node->id, node);
+    return node;
+}
+
 static void serve(void *arg)
 {
     struct reader *reader = arg;
     json_t *list = json_array();
     double now = clock_now();
-    for (size_t i = 0; i < node_count; i++)
-        json_array_append_new(list, describe(&nodes[i], now));
+    for (size_t i = 0; i < names.count; i++) {
+        const struct node *node = node_named(names.items[i]);
+        if (node)
+            json_array_append_new(list, describe(node, now));
+    }
     timer_cancel(loop, &reader->timer);
     DL_DELETE(readers, reader);
     answer_ok(reader->answer, list);
@@ -101,7 +123,7 @@ static void serve(void *arg)
 /* Whether an answer that is worth the reader's wait is on its way. */
 static bool must_wait(const struct reader *reader)
 {
-    for (const struct node *node = nodes; node < nodes + node_count; node++) {
+    for (const struct node *node = nodes; node; node = node->by_name.next) {
         bool likely = !node->fault.code && node->asked_at > reader->since - GRACE_SECONDS;
         if (node->asking && node->asked_at <= reader->since && (reader->patient || likely))
             return true;
@@ -119,9 +141,12 @@ static double rate_of(const struct node *node, const json_t *latest, const char 
     return known ? ((double)after - (double)before) / seconds : NAN;
 }
 
-static void on_report(uint64_t index, json_t *result, const struct error *err)
+static void on_report(uint64_t id, json_t *result, const struct error *err)
 {
-    struct node *node = &nodes[index];
+    struct node *node;
+ HASH_FIND(by_id, node_ids, &id, sizeof id, node);
+ if (!node)
+ return;
     node->asking = false;
     node->fault = err ? *err : (struct error){0};
     if (!err) {
@@ -141,21 +166,30 @@ static void on_report(uint64_t index, json_t *result, const struct error *err)
 
 static void ask_those_due(double now)
 {
-    for (size_t i = 0; i < node_count; i++) {
-        struct node *node = &nodes[i];
-        bool kept = i > 0 && node->asked_at && now - node->asked_at < max_age;
-        if (node->asking || kept)
+    for (size_t i = 0; i < names.count; i++) {
+        struct node *node = node_named(names.items[i]);
+        if (!node || node->asking || (i > 0 && node->asked_at && now - node->asked_at < max_age))
             continue;
         node->asking = true;
         node->asked_at = now;
         peers_call(node->name, "summary", json_object(), CALL_SECONDS,
-                   loop_answer(loop, on_report, i));
+                   loop_answer(loop, on_report, node->id));
     }
+}
+
+/* The peers can change while the gateway runs. */
+static bool list_nodes(void)
+{
+    struct error err;
+    strings_free(&names);
+    bool ok = strings_add(&names, peers_self(), NAME_SIZE, &err) && peers_names(&names, &err);
+    max_age = fmax(settings->summary_max_age, (double)names.count / CALLS_PER_SECOND);
+    return ok;
 }
 
 static void add_reader(json_t *args, struct answer answer)
 {
-    struct reader *reader = calloc(1, sizeof *reader);
+    struct reader *reader = list_nodes() ? calloc(1, sizeof *reader) : NULL;
     if (!reader) {
         answer_fail(answer, STATUS_NO_MEMORY, "out of memory");
         return;
@@ -172,23 +206,9 @@ void cluster_summary(double wait, struct answer answer)
     loop_call(loop, add_reader, json_pack("{sf}", "wait", wait), answer);
 }
 
-static bool list_nodes(struct error *err)
-{
-    struct strings names = {0};
-    bool ok = strings_add(&names, peers_self(), NAME_SIZE, err) && peers_names(&names, err) &&
-              ((nodes = calloc(names.count, sizeof *nodes)) || fail_memory(err));
-    for (; ok && node_count < names.count; node_count++)
-        COPY_TEXT(nodes[node_count].name, names.items[node_count]);
-    strings_free(&names);
-    return ok;
-}
-
 bool cluster_start(const struct settings *given, struct error *err)
 {
     settings = given;
-    if (!list_nodes(err))
-        return false;
-    max_age = fmax(settings->summary_max_age, (double)node_count / CALLS_PER_SECOND);
     loop = loop_start("cluster", err);
     peers_serve("summary", NULL, report);
     return loop != NULL;
@@ -204,7 +224,13 @@ void cluster_stop(void)
         free(reader);
     }
     loop_free(loop);
-    for (size_t i = 0; i < node_count; i++)
-        json_decref(nodes[i].report);
-    free(nodes);
+    struct node *node = nodes;
+    HASH_CLEAR(by_id, node_ids);
+    HASH_CLEAR(by_name, nodes);
+    for (struct node *next; node; node = next) {
+        next = node->by_name.next;
+        json_decref(node->report);
+        free(node);
+    }
+    strings_free(&names);
 }

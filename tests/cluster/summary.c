@@ -31,6 +31,7 @@ TEST(gives_each_nodes_version_health_and_load)
 {
     struct gateway *a = quiet_gateway("z"), *b = quiet_gateway("b");
     gateway_set(b, "max_endpoints", "7");
+    must(SOURCE_DIR "/scripts/sample-sysfs make '%s' && " SOURCE_DIR "/scripts/sample-sysfs down '%s'", b->data, b->data);
     gateway_set(b, "sysfs_root", "%s", b->data);
     start_pair(a, b);
     json_t *reply = expect(get(a, "/v1/cluster/summary?wait=30"), 200);
@@ -42,6 +43,8 @@ TEST(gives_each_nodes_version_health_and_load)
     assert_string_equal(text_of(peer, "state"), "reachable");
     assert_string_equal(text_of(peer, "version"), PSMGATE_VERSION);
     assert_true(json_is_false(at(peer, "stale")) && json_is_true(at(peer, "simulated")));
+    assert_string_equal(text_of(peer, "health.status"), "critical");
+    assert_string_equal(text_of(peer, "health.findings.0.code"), "link_down");
     assert_int_equal(int_of(peer, "load.max_endpoints"), 7);
     assert_true(json_is_null(at(peer, "load.sent_per_second")));
 }
@@ -133,4 +136,24 @@ TEST(relays_no_stream_and_no_relay)
     expect_problem(relay(a, "/v1/cluster/nodes/a%3Froute%3D/v1/node", NULL), 400, "invalid_request",
                    "not relayed");
     expect_problem(relay(a, "/openapi.yaml", NULL), 400, "invalid_request", "'route'");
+}
+
+TEST(a_relayed_route_needs_the_token_that_it_needs_at_home)
+{
+    struct gateway *a = quiet_gateway("a"), *b = quiet_gateway("b");
+    const char *read_token = "the-read-token-of-the-gateway-a";
+    write_text(format("%s/read-token", a->dir), read_token);
+    must("chmod 600 '%s/read-token'", a->dir);
+    gateway_set(a, "read_token_file", "%s/read-token", a->dir);
+    write_text(format("%s/notes.json", b->data), "{\"secret\": 1}");
+    start_pair(a, b);
+
+    expect_problem(relay(a, "/v1/files/data", ""), 401, "unauthorized", "needs a token");
+    expect_problem(relay(a, "/v1/files/data", b->token), 401, "unauthorized", "wrong");
+    json_t *listing = expect(relay(a, "/v1/files/data", read_token), 200);
+    assert_string_equal(text_of(listing, "entries.0.name"), "notes.json");
+    assert_lacks(relay(a, "/v1/files/data/notes.json", NULL).body, "secret");
+    expect_problem(relay(a, "/v1/cluster/calls/ping", NULL), 405, "method_not_allowed", "POST");
+    expect_problem(send_json(a, "POST", "/v1/cluster/nodes/b?route=/v1/drain", "{}"), 405,
+                   "method_not_allowed", "GET");
 }

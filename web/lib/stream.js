@@ -7,8 +7,10 @@ import {invalidate, keepFresh} from './store.js';
 const SILENCE_MS = 16_000;
 const LONGEST_RETRY_MS = 4000;
 
+/** @typedef {'connecting' | 'live' | 'polling' | 'locked' | 'disconnected'} StreamState */
+
 export const stream = {
-  /** @type {'connecting' | 'live' | 'polling' | 'locked' | 'disconnected'} */
+  /** @type {StreamState} */
   state: 'connecting',
   /** When the state began. */
   since: Date.now(),
@@ -17,7 +19,7 @@ export const stream = {
 let connection = new AbortController();
 let retry = 0;
 
-/** @param {typeof stream.state} state */
+/** @param {StreamState} state */
 function enter(state) {
   if (state === stream.state) return;
   // Events may have been missed, on either side of a break.

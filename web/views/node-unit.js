@@ -1,6 +1,5 @@
 // One unit of a node: what it is, its counters, and who holds its contexts.
 import {session} from '../lib/api.js';
-import {el} from '../lib/dom.js';
 import {count, measure, perSecond, visible} from '../lib/format.js';
 import {read} from '../lib/store.js';
 import {openDialog, signInPrompt} from '../parts/dialogs.js';
