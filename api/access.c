@@ -1,12 +1,25 @@
-/* Who may call a route. */
+/* Who may call a route: tokens, the users of the Unix socket, and the browser's Host and Origin. */
+#include "api/api.h"
+#include "api/connections.h"
 #include "api/exchange.h"
+#include "api/site.h"
 #include "base/secret.h"
 
+#include <grp.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
-static char write_token[SECRET_SIZE], read_token[SECRET_SIZE];
-static bool status_is_public;
+#define NO_GROUP ((gid_t)-1)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct rules {
+    char write_token[SECRET_SIZE], read_token[SECRET_SIZE];
+    gid_t write_group, read_group;
+    bool public_read;
+    struct site site;
+} rules, staged;
+static bool on_loopback;
 
 static bool load_token(const char *path, bool create, char token[SECRET_SIZE], struct error *err)
 {
@@ -18,31 +31,86 @@ static bool load_token(const char *path, bool create, char token[SECRET_SIZE], s
     return true;
 }
 
-bool access_start(const struct settings *settings, bool loopback, struct error *err)
+static bool find_group(const char *name, gid_t *id, struct error *err)
 {
-    status_is_public = loopback || settings->public_read;
-    if (!load_token(settings->token_file, settings->origins[SETTING_token_file] == ORIGIN_DEFAULT,
-                    write_token, err))
+    static char members[1 << 20];
+    struct group entry, *found = NULL;
+    int64_t number;
+    *id = NO_GROUP;
+    if (parse_int(name, &number) && number >= 0 && number < NO_GROUP)
+        *id = (gid_t)number;
+    else if (*name && !getgrnam_r(name, &entry, members, sizeof members, &found) && found)
+        *id = found->gr_gid;
+    return !*name || *id != NO_GROUP ||
+           fail(err, STATUS_INVALID, "there is no group named '%.64s'", name);
+}
+
+bool access_stage(const struct settings *settings, struct error *err)
+{
+    bool create = !*rules.write_token && settings->origins[SETTING_token_file] == ORIGIN_DEFAULT;
+    staged = (struct rules){.public_read = settings->public_read};
+    site_describe(&staged.site, settings);
+    if (!load_token(settings->token_file, create, staged.write_token, err))
         return fail_within(err, "token_file");
     if (*settings->read_token_file &&
-        !load_token(settings->read_token_file, false, read_token, err))
+        !load_token(settings->read_token_file, false, staged.read_token, err))
         return fail_within(err, "read_token_file");
-    return !secret_equal(write_token, read_token) ||
+    if (!find_group(settings->socket_write_group, &staged.write_group, err))
+        return fail_within(err, "socket_write_group");
+    if (!find_group(settings->socket_read_group, &staged.read_group, err))
+        return fail_within(err, "socket_read_group");
+    return !secret_equal(staged.write_token, staged.read_token) ||
            fail(err, STATUS_INVALID, "read_token_file holds the write token: give it another");
 }
 
-static enum credential read_credential(const struct request *request)
+void access_settle(bool keep)
 {
-    const char *header = request_header(request, "Authorization");
-    if (!header)
-        return CREDENTIAL_NONE;
+    pthread_mutex_lock(&lock);
+    if (keep)
+        rules = staged;
+    pthread_mutex_unlock(&lock);
+}
+
+void access_set_loopback(bool loopback)
+{
+    on_loopback = loopback;
+}
+
+static enum credential of_token(const char *header)
+{
     if (strncasecmp(header, "Bearer ", 7))
         return CREDENTIAL_WRONG;
     char copy[2 * SECRET_SIZE];
     COPY_TEXT(copy, header + 7);
     const char *token = text_trim(copy);
-    bool writes = secret_equal(write_token, token), reads = secret_equal(read_token, token);
+    bool writes = secret_equal(rules.write_token, token);
+    bool reads = secret_equal(rules.read_token, token);
     return writes ? CREDENTIAL_WRITE : reads ? CREDENTIAL_READ : CREDENTIAL_WRONG;
+}
+
+static enum credential of_user(const struct connection *connection)
+{
+    if (connection->user.uid == 0 || connection->user.uid == geteuid() ||
+        connection_has_group(connection, rules.write_group))
+        return CREDENTIAL_WRITE;
+    return connection_has_group(connection, rules.read_group) ? CREDENTIAL_READ : CREDENTIAL_NONE;
+}
+
+/* With the lock held. A token that is sent counts in place of the user. */
+static bool identify(struct request *request, struct error *err)
+{
+    request->status_is_public = on_loopback || rules.public_read;
+    if (!request->connection) /* a relayed request comes with its credential */
+        return true;
+    const struct connection *connection = connection_of(request->connection);
+    const char *token = request_header(request, "Authorization");
+    request->credential = token               ? of_token(token)
+                          : connection->local ? of_user(connection)
+                                              : CREDENTIAL_NONE;
+    request->status_is_public |= connection->local;
+    return connection->local || request->route->access == ACCESS_PEER ||
+           site_check(&rules.site, request_header(request, "Host"),
+                      request_header(request, "Origin"), request->status_is_public, err);
 }
 
 bool request_may(const struct request *request, enum access access)
@@ -50,21 +118,30 @@ bool request_may(const struct request *request, enum access access)
     if (access == ACCESS_OPEN || access == ACCESS_PEER)
         return true;
     if (access == ACCESS_STATUS && request->credential == CREDENTIAL_NONE)
-        return status_is_public;
+        return request->status_is_public;
     return request->credential >= (access == ACCESS_WRITE ? CREDENTIAL_WRITE : CREDENTIAL_READ);
 }
 
 bool access_check(struct request *request, struct error *err)
 {
-    if (request->connection)
-        request->credential = read_credential(request);
-    if (request_may(request, request->route->access))
-        return true;
+    pthread_mutex_lock(&lock);
+    bool identified = identify(request, err);
+    pthread_mutex_unlock(&lock);
+    if (!identified || request_may(request, request->route->access))
+        return identified;
     if (request->credential == CREDENTIAL_READ)
-        return fail(err, STATUS_FORBIDDEN, "this token only reads: a change needs the write token");
+        return fail(err, STATUS_FORBIDDEN,
+                    "this caller may only read: a change needs the write token");
     return fail(err, STATUS_UNAUTHORIZED,
                 "%s: send 'Authorization: Bearer TOKEN' with the content of this gateway's "
                 "token_file",
                 request->credential == CREDENTIAL_NONE ? "this route needs a token"
                                                        : "the token is wrong");
+}
+
+bool request_is_still_allowed(struct request *request)
+{
+    struct error ignored;
+    enum credential before = request->credential;
+    return access_check(request, &ignored) && request->credential == before;
 }

@@ -1,16 +1,25 @@
-/* The HTTP server. For the main thread. */
+/* The HTTP server. For the main thread, unless said otherwise. */
 #pragma once
 
+#include "base/answer.h"
 #include "base/settings.h"
 
-/* Reads the tokens and binds the listener, so that a bad setting stops start-up early. */
+/* Reads the tokens and binds the listeners, so that a bad setting stops start-up early. */
 bool api_start(const struct settings *settings, struct error *err);
-/* Begins to serve, once every subject has started. */
-bool api_open(struct error *err);
+/* Begins to serve, once every subject has started. POST /v1/reload calls `reload`. */
+bool api_open(void (*reload)(struct answer answer), struct error *err);
 /* Refuses further requests, and returns when no handler is running. */
 void api_close(void);
 /* Comes after the subjects have stopped and so given their last answers. */
 void api_stop(void);
+
+/* The tokens and other rules of access, and the certificate. See server/reload.c. */
+bool access_stage(const struct settings *settings, struct error *err);
+void access_settle(bool keep);
+bool tls_stage(const struct settings *settings, struct error *err);
+void tls_settle(bool keep);
+/* Makes GET /v1/config show these settings, which it does not keep. Any thread. */
+void api_show_settings(const struct settings *settings);
 
 /* One line a route: method, pattern, access, query parameters. */
 void api_print_routes(FILE *out);

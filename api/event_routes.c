@@ -10,7 +10,7 @@
 #include <sys/param.h>
 #include <utlist.h>
 
-/* A client that has left is noticed only on a write. */
+/* Keeps proxies from closing a quiet stream, and finds clients whose host is gone. */
 enum {
     HEARTBEAT_SECONDS = 5
 };
@@ -91,6 +91,8 @@ static ssize_t read_stream(void *arg, uint64_t position, char *buffer, size_t ro
     struct stream *stream = arg;
     size_t used = 0;
     (void)position;
+    if (!request_is_still_allowed(stream->request))
+        return MHD_CONTENT_READER_END_OF_STREAM;
     while (used < room && (stream->block || (stream->block = next_block(stream)))) {
         size_t left = strlen(stream->block + stream->sent), count = MIN(left, room - used);
         memcpy(buffer + used, stream->block + stream->sent, count);

@@ -21,8 +21,9 @@ enum credential {
 };
 
 struct request {
-    struct MHD_Connection *connection; /* NULL if a peer relayed the request */
-    struct answer relay;               /* that peer's, until it is given */
+    struct MHD_Connection *_Atomic connection; /* NULL once ended, or if a peer relayed it */
+    struct answer relay;                       /* that peer's, until it is given */
+    int socket;
     const char *method;
     const struct route *route;
     const char *params[MOST_PARAMS];
@@ -31,11 +32,14 @@ struct request {
     } query[MOST_QUERY];
     size_t query_count;
     enum credential credential;
+    bool status_is_public;
+    struct change *change; /* for the audit file; NULL unless the request asks for a change */
     double started;
 
     char *body;
     size_t body_size;
-    bool begun, body_refused, handled, held, queued;
+    bool begun, body_refused, handled, queued;
+    atomic_bool held;
     struct {
         const char *name;
         char *value;
@@ -47,7 +51,7 @@ struct request {
 
     atomic_int references;
     pthread_mutex_t lock; /* guards what follows */
-    bool paused, woken, replied;
+    bool paused, woken, replied, abandoned;
     unsigned status;
     struct MHD_Response *response;
     struct request *prev, *next; /* among the paused */
@@ -59,21 +63,30 @@ struct request {
 struct request *request_new(const char *target);
 /* Wakes every paused request, and makes later pauses fail. */
 void requests_wake_all(void);
+/* Ends the waits and streams whose clients have left, which the library does not notice. */
+void requests_drop_abandoned(void);
+/* The connection is done with the request. Drops its reference. */
+void request_end(struct request *request);
 
 /* router.c: sets route, params and query. Adds an Allow header if only the method is wrong. */
 bool route_request(struct request *request, struct error *err);
 
 /* access.c */
-bool access_start(const struct settings *settings, bool loopback, struct error *err);
+void access_set_loopback(bool loopback);
 bool access_check(struct request *request, struct error *err);
 
-/* listener.c: binds `listen`, and writes the URL that clients on this host can use. */
-struct listener {
-    int fd;
-    bool loopback;
-    char url[128];
-};
-bool listener_open(const struct settings *settings, struct listener *listener, struct error *err);
+/* changes.c: before routing; after it; and with the reply's status, or 0 if that is far off. */
+bool change_prepare(struct request *request, struct error *err);
+void change_classify(struct request *request);
+void change_record(const struct request *request, unsigned status);
+
+/* server.c: libmicrohttpd's callbacks. */
+void *server_on_target(void *arg, const char *target, struct MHD_Connection *connection);
+enum MHD_Result server_on_request(void *arg, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *data,
+                                  size_t *size, void **state);
+void server_on_completed(void *arg, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode code);
 
 /* tally.c: counts a finished request. `route` is NULL if none matched. */
 void tally_request(const struct route *route, unsigned status, double seconds);

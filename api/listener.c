@@ -1,28 +1,98 @@
-/* The listening socket. */
-#include "api/exchange.h"
+#include "api/listener.h"
+
+#include "api/tls.h"
 #include "base/file.h"
 #include "base/net.h"
+#include "base/text.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
 
-bool listener_open(const struct settings *settings, struct listener *listener, struct error *err)
+static void make_url(struct listeners *listeners, const struct settings *settings)
 {
-    union address address;
-    if (!address_parse(settings->listen, &address, err))
-        return fail_within(err, "listen");
-    listener->fd = address_listen(&address, err);
-    if (listener->fd < 0)
-        return fail_within(err, "listen");
-    listener->loopback = address_is_loopback(&address);
-
-    char host[HOST_SIZE], path[PATH_MAX];
-    getsockname(listener->fd, &address.any, &(socklen_t){sizeof address}); /* the port may be 0 */
+    union address address = {0};
+    char host[HOST_SIZE];
+    getsockname(listeners->network, &address.any, &(socklen_t){sizeof address}); /* port 0 */
     address_host(&address, host);
     if (!strcmp(host, "0.0.0.0") || !strcmp(host, "::"))
         COPY_TEXT(host, "127.0.0.1");
-    snprintf(listener->url, sizeof listener->url,
-             strchr(host, ':') ? "http://[%s]:%u" : "http://%s:%u", host, address_port(&address));
+    if (!listeners->loopback && !tls_covers(host) && tls_covers(settings->node_name))
+        COPY_TEXT(host, settings->node_name);
+    snprintf(listeners->url, sizeof listeners->url,
+             strchr(host, ':') ? "%s://[%s]:%u" : "%s://%s:%u",
+             *settings->tls_cert_file ? "https" : "http", host, address_port(&address));
+}
+
+static bool open_network(struct listeners *listeners, const struct settings *settings,
+                         struct error *err)
+{
+    union address address;
+    if (!address_parse(settings->listen, &address, err))
+        return false;
+    listeners->loopback = address_is_loopback(&address);
+    if (!listeners->loopback && !*settings->tls_cert_file && !settings->allow_plain_http)
+        return fail(err, STATUS_INVALID,
+                    "%s is not a loopback address, and tokens would cross the network in the "
+                    "clear: set tls_cert_file and tls_key_file (`psmgate init` makes them), or "
+                    "allow_plain_http",
+                    settings->listen);
+    listeners->network = address_listen(&address, err);
+    return listeners->network >= 0;
+}
+
+/* A killed gateway leaves its socket. Anything else at that path is not ours to remove. */
+static void remove_if_stale(const struct sockaddr_un *address)
+{
+    struct stat info;
+    if (lstat(address->sun_path, &info) != 0 || !S_ISSOCK(info.st_mode))
+        return;
+    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (probe >= 0 && connect(probe, (const void *)address, sizeof *address) != 0 &&
+        errno == ECONNREFUSED)
+        unlink(address->sun_path);
+    close_fd(&probe);
+}
+
+/* Anyone may connect: what they may do follows from who they are. */
+static bool open_local(struct listeners *listeners, const char *path, struct error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof address.sun_path)
+        return fail(err, STATUS_INVALID, "a socket's path has at most %zu bytes",
+                    sizeof address.sun_path - 1);
+    COPY_TEXT(address.sun_path, path);
+    remove_if_stale(&address);
+    listeners->local = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listeners->local < 0 || bind(listeners->local, (void *)&address, sizeof address) != 0) {
+        close_fd(&listeners->local);
+        return fail_errno(err, "cannot make %s", path);
+    }
+    return (!chmod(path, 0666) && !listen(listeners->local, SOMAXCONN)) ||
+           fail_errno(err, "cannot listen on %s", path);
+}
+
+bool listeners_open(struct listeners *listeners, const struct settings *settings, struct error *err)
+{
+    if (!open_network(listeners, settings, err))
+        return fail_within(err, "listen");
+    if (*settings->unix_socket && !open_local(listeners, settings->unix_socket, err))
+        return fail_within(err, "unix_socket");
+    char path[PATH_MAX], before[sizeof listeners->url];
+    make_url(listeners, settings);
     snprintf(path, sizeof path, "%s/url", settings->state_dir);
-    return file_replace(path, listener->url, 0644, err);
+    /* Not writing what is there already lets a gateway restart on a full disk. */
+    return (file_read_text(path, before, sizeof before, err) && !strcmp(before, listeners->url)) ||
+           file_replace(path, listeners->url, 0644, err);
+}
+
+void listeners_close(struct listeners *listeners, const struct settings *settings)
+{
+    if (listeners->local >= 0)
+        unlink(settings->unix_socket);
+    close_fd(&listeners->local);
+    close_fd(&listeners->network);
 }

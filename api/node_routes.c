@@ -48,16 +48,10 @@ static void get_node(struct request *request)
     reply_json(request, MHD_HTTP_OK, node);
 }
 
-static void get_config(struct request *request)
-{
-    reply_page(request, "settings", settings_describe(api_settings()));
-}
-
 const struct route node_routes[] = {
     {"GET", "/healthz", ACCESS_OPEN, .handle = get_health},
     {"GET", "/readyz", ACCESS_OPEN, .handle = get_readiness},
     {"GET", "/openapi.yaml", ACCESS_OPEN, .handle = get_spec},
     {"GET", "/v1/node", ACCESS_STATUS, .handle = get_node},
-    {"GET", "/v1/config", ACCESS_STATUS, .handle = get_config, .query = "limit|cursor"},
     {0},
 };

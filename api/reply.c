@@ -1,4 +1,5 @@
 /* Making replies. */
+#include "api/connections.h"
 #include "api/exchange.h"
 
 #include <stdarg.h>
@@ -28,7 +29,10 @@ void reply_filter(struct request *request, void (*sign)(struct request *request,
 void reply_response(struct request *request, unsigned status, const char *type,
                     struct MHD_Response *response)
 {
+    change_record(request, status);
     if (response) {
+        if (connections_starved()) /* so that the next client can have this descriptor */
+            MHD_add_response_header(response, "Connection", "close");
         if (type)
             MHD_add_response_header(response, "Content-Type", type);
         MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
@@ -51,8 +55,11 @@ void reply_response(struct request *request, unsigned status, const char *type,
 void reply_text(struct request *request, unsigned status, const char *type, const char *text,
                 size_t size)
 {
-    if (request->filter)
+    if (request->filter) {
+        pthread_mutex_lock(&request->lock); /* keeps the headers that the filter reads */
         request->filter(request, status, text, size);
+        pthread_mutex_unlock(&request->lock);
+    }
     reply_response(request, status, type,
                    MHD_create_response_from_buffer(size, (void *)text, MHD_RESPMEM_MUST_COPY));
 }

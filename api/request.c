@@ -1,18 +1,22 @@
 /* The life of a request, and reading its parts. */
 #include "api/exchange.h"
 
+#include "api/connections.h"
+#include "api/daemons.h"
 #include "base/clock.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
 
 enum {
-    LONGEST_WAIT = 3600
+    LONGEST_WAIT = 3600,
+    MOST_ABANDONED = 16384 /* each is in memory until its handler replies */
 };
 
-static atomic_int holds;
+static atomic_int holds, abandoned;
 static pthread_mutex_t paused_lock = PTHREAD_MUTEX_INITIALIZER; /* before a request's own */
 static struct request *paused;
 static bool stopping;
@@ -49,23 +53,35 @@ void request_unref(struct request *request)
         free(request->headers[i].value);
     if (request->held)
         holds--;
+    abandoned -= request->abandoned;
+    free(request->change);
     pthread_mutex_destroy(&request->lock);
     free(request->body);
     free(request);
+}
+
+void request_end(struct request *request)
+{
+    pthread_mutex_lock(&request->lock);
+    request->connection = NULL;
+    if (request->abandoned && atomic_exchange(&request->held, false))
+        holds--;
+    pthread_mutex_unlock(&request->lock);
+    request_unref(request);
 }
 
 static void resume(struct request *request)
 {
     DL_DELETE(paused, request);
     request->paused = false;
-    MHD_resume_connection(request->connection);
+    daemons_resume(request->connection);
 }
 
 bool request_pause(struct request *request)
 {
     pthread_mutex_lock(&paused_lock);
     pthread_mutex_lock(&request->lock);
-    bool may = !stopping;
+    bool may = !stopping && !request->abandoned;
     if (may && !request->paused) {
         MHD_suspend_connection(request->connection);
         request->paused = true;
@@ -97,11 +113,31 @@ void requests_wake_all(void)
     stopping = true;
     while (paused) {
         struct request *request = paused;
-        request_ref(request);
         pthread_mutex_lock(&request->lock);
         resume(request);
         pthread_mutex_unlock(&request->lock);
-        request_unref(request);
+    }
+    pthread_mutex_unlock(&paused_lock);
+}
+
+static bool client_has_left(const struct request *request)
+{
+    struct pollfd socket = {request->socket, POLLRDHUP, 0};
+    return poll(&socket, 1, 0) > 0;
+}
+
+void requests_drop_abandoned(void)
+{
+    struct request *request, *after;
+    pthread_mutex_lock(&paused_lock);
+    DL_FOREACH_SAFE(paused, request, after) {
+        if (!request->held || abandoned >= MOST_ABANDONED || !client_has_left(request))
+            continue;
+        pthread_mutex_lock(&request->lock);
+        request->abandoned = true;
+        abandoned++;
+        resume(request);
+        pthread_mutex_unlock(&request->lock);
     }
     pthread_mutex_unlock(&paused_lock);
 }
@@ -118,7 +154,8 @@ const char *request_method(const struct request *request)
 
 const char *request_header(const struct request *request, const char *name)
 {
-    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+    struct MHD_Connection *connection = request->connection;
+    return connection ? MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name) : NULL;
 }
 
 const char *request_query(const struct request *request, const char *name)
@@ -172,15 +209,24 @@ bool query_bool(struct request *request, const char *name, bool *value)
 
 bool request_hold(struct request *request)
 {
-    int most = (int)api_settings()->max_connections / 2;
-    bool over = !request->held && ++holds > most;
-    request->held = true;
-    if (over)
+    if (atomic_exchange(&request->held, true))
+        return true;
+    int most = connections_limit() / 2;
+    if (++holds > most) {
         reply_fail(request, STATUS_BUSY,
                    "%d waits and event streams are open already: try later, or raise "
                    "max_connections",
                    most);
-    return !over;
+        return false;
+    }
+    if (connections_starved()) {
+        reply_fail(request, STATUS_BUSY,
+                   "no descriptors are left for a wait or a stream: try later, or raise the limit "
+                   "on open files");
+        return false;
+    }
+    change_record(request, 0);
+    return true;
 }
 
 bool query_wait(struct request *request, double *seconds)

@@ -2,8 +2,8 @@
  * Routes and requests, for the handlers in api/.
  *
  * A handler runs on an HTTP thread and must not block. Each request gets exactly one reply, from
- * any thread, at once or later; after that the request must not be touched. Headers, the query and
- * the body may be read until the reply.
+ * any thread, at once or later; after that the request must not be touched. The parameters, the
+ * query and the body may be read until the reply; the headers only on the HTTP thread.
  */
 #pragma once
 
@@ -53,6 +53,8 @@ const char *request_header(const struct request *request, const char *name);
 const char *request_query(const struct request *request, const char *name);
 /* Whether the request's token would pass a route with this access. */
 bool request_may(const struct request *request, enum access access);
+/* For a stream, on the HTTP thread: false once a reload has withdrawn its token. */
+bool request_is_still_allowed(struct request *request);
 const char *request_body(const struct request *request, size_t *size);
 struct MHD_Connection *request_connection(const struct request *request);
 
@@ -94,7 +96,8 @@ void reply_filter(struct request *request, void (*sign)(struct request *request,
 /*
  * For uploads and streamed replies that wait for another thread. Pause from inside the callback;
  * it is called again after request_wake, which is for any thread and may come first. Whoever may
- * wake holds a reference. Pausing fails once the server is stopping: end the stream then.
+ * wake holds a reference. Pausing fails once the server is stopping or the client has left: end the
+ * stream then.
  */
 bool request_pause(struct request *request);
 void request_wake(struct request *request);

@@ -11,6 +11,9 @@ extern const struct route node_routes[], cluster_routes[], event_routes[], lane_
 bool streams_start(struct error *err);
 void streams_stop(void);
 
+/* Names what POST /v1/reload calls. */
+void admin_on_reload(void (*fn)(struct answer answer));
+
 /* Lets peers read this gateway's routes for their own clients. */
 void relay_start(void);
 

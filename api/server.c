@@ -1,45 +1,46 @@
-/* libmicrohttpd's daemon, and the steps of a request through its callbacks. */
+/* The steps of a request through libmicrohttpd's callbacks, and the server's start and stop. */
+#include "api/acceptor.h"
 #include "api/api.h"
+#include "api/connections.h"
+#include "api/daemons.h"
 #include "api/exchange.h"
+#include "api/handshakes.h"
 #include "api/routes.h"
+#include "api/tls.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    CONNECTION_MEMORY = 128 << 10
-};
-
 static const struct settings *settings;
-static struct listener listener = {.fd = -1};
-static struct MHD_Daemon *daemon_;
+static struct listeners listeners = {.network = -1, .local = -1};
 static atomic_bool serving;
-static atomic_int callbacks, unfinished;
+static atomic_int unfinished;
 
 const struct settings *api_settings(void)
 {
     return settings;
 }
 
-static void *on_target(void *arg, const char *target, struct MHD_Connection *connection)
+void *server_on_target(void *arg, const char *target, struct MHD_Connection *connection)
 {
     (void)arg;
-    struct request *request = request_new(target);
+    handshake_end(connection_of(connection));
+    struct request *request = connection_of(connection) ? request_new(target) : NULL;
     if (request) {
         request->connection = connection;
+        request->socket = connection_of(connection)->fd;
         unfinished++;
     }
     return request;
 }
 
-static void on_completed(void *arg, struct MHD_Connection *connection, void **state,
+void server_on_completed(void *arg, struct MHD_Connection *connection, void **state,
                          enum MHD_RequestTerminationCode code)
 {
-    (void)arg, (void)connection, (void)code;
+    (void)arg, (void)code;
     struct request *request = *state;
     if (!request)
         return;
@@ -50,7 +51,8 @@ static void on_completed(void *arg, struct MHD_Connection *connection, void **st
                   request->route ? request->route->pattern : "?", request->status, seconds * 1e3);
     }
     *state = NULL;
-    request_unref(request);
+    connection_set_idle(connection_of(connection));
+    request_end(request);
     unfinished--;
 }
 
@@ -61,18 +63,45 @@ static void refuse_size(struct request *request)
                settings->max_body_size);
 }
 
+/* Open routes are for anyone, so they hold no place: and health answers when none is left. */
+static bool take_place(struct request *request)
+{
+    struct error err;
+    if (request->route->access == ACCESS_OPEN ||
+        connection_set_busy(connection_of(request->connection), &err))
+        return true;
+    reply_header(request, "Connection", "close");
+    reply_error(request, &err);
+    return false;
+}
+
+/* Routes the request and lets it in, or replies with the refusal. */
+static bool admit(struct request *request)
+{
+    struct error err;
+    bool routed = change_prepare(request, &err) && route_request(request, &err);
+    change_classify(request);
+    if (!routed) {
+        reply_error(request, &err);
+        return false;
+    }
+    if (request->route->upload) {
+        change_record(request, 0);
+        return take_place(request);
+    }
+    const char *length = request_header(request, "Content-Length");
+    bool fits = !length || strtoull(length, NULL, 10) <= (uint64_t)settings->max_body_size;
+    if (!fits)
+        refuse_size(request);
+    return fits;
+}
+
 /* False if an upload has paused before its body, to begin again. */
 static bool begin(struct request *request)
 {
-    struct error err;
-    const char *length = request_header(request, "Content-Length");
-    if (!request->route && !route_request(request, &err))
-        reply_error(request, &err);
-    else if (request->route->upload)
-        return request->route->upload->begin(request);
-    else if (length && strtoull(length, NULL, 10) > (uint64_t)settings->max_body_size)
-        refuse_size(request);
-    return true;
+    if (!request->route && !admit(request))
+        return true;
+    return !request->route->upload || request->route->upload->begin(request);
 }
 
 /* A reply cannot be sent in mid-upload, so a body that turns out too long is read and dropped. */
@@ -142,7 +171,7 @@ static enum MHD_Result advance(struct request *request, bool open, const char *m
             return MHD_NO;
         return MHD_YES;
     }
-    if (!request->handled && !has_reply(request)) {
+    if (!request->handled && !has_reply(request) && take_place(request)) {
         request->handled = true;
         request_ref(request);
         (request->body_refused ? refuse_size : request->route->handle)(request);
@@ -152,62 +181,55 @@ static enum MHD_Result advance(struct request *request, bool open, const char *m
     return request_pause(request) ? MHD_YES : MHD_NO;
 }
 
-static enum MHD_Result on_request(void *arg, struct MHD_Connection *connection, const char *url,
+enum MHD_Result server_on_request(void *arg, struct MHD_Connection *connection, const char *url,
                                   const char *method, const char *version, const char *data,
                                   size_t *size, void **state)
 {
     (void)arg, (void)connection, (void)url, (void)version;
-    if (!*state)
-        return MHD_NO;
-    callbacks++;
-    enum MHD_Result result = advance(*state, serving, method, data, size);
-    callbacks--;
-    return result;
+    return *state ? advance(*state, serving, method, data, size) : MHD_NO;
 }
 
 bool api_start(const struct settings *given, struct error *err)
 {
     settings = given;
     relay_start();
-    return listener_open(settings, &listener, err) &&
-           access_start(settings, listener.loopback, err) && streams_start(err);
+    connections_start(settings);
+    api_show_settings(settings);
+    bool ok = access_stage(settings, err) && tls_stage(settings, err);
+    access_settle(ok);
+    tls_settle(ok);
+    ok = ok && listeners_open(&listeners, settings, err);
+    access_set_loopback(listeners.loopback);
+    return ok && streams_start(err);
 }
 
-bool api_open(struct error *err)
+bool api_open(void (*reload)(struct answer answer), struct error *err)
 {
-    unsigned threads = settings->http_threads > 1 ? (unsigned)settings->http_threads : 0;
+    admin_on_reload(reload);
     serving = true;
-    daemon_ = MHD_start_daemon(
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, NULL,
-        MHD_OPTION_LISTEN_SOCKET, listener.fd, MHD_OPTION_THREAD_POOL_SIZE, threads,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)settings->max_connections,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)settings->http_idle_timeout,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY, MHD_OPTION_URI_LOG_CALLBACK,
-        on_target, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
-        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_END);
-    if (!daemon_)
-        return fail_errno(err, "cannot start the HTTP server");
-    listener.fd = -1; /* the daemon closes it */
+    if (!daemons_start(settings, err) || !acceptor_start(&listeners, err))
+        return false;
     log_trace("core", "psmgate %s on %s is listening at %s; the token is in %s", PSMGATE_VERSION,
-              settings->node_name, listener.url, settings->token_file);
+              settings->node_name, listeners.url, settings->token_file);
     return true;
 }
 
 void api_close(void)
 {
     serving = false;
-    while (callbacks)
-        clock_sleep(0.001);
+    daemons_wait();
 }
 
 void api_stop(void)
 {
+    acceptor_stop();
+    listeners_close(&listeners, settings);
     streams_stop();
     /* Stopping with a connection suspended aborts. Then let the last replies go out. */
     requests_wake_all();
     for (double end = clock_now() + 0.5; unfinished && clock_now() < end;)
         clock_sleep(0.001);
-    if (daemon_)
-        MHD_stop_daemon(daemon_);
-    close_fd(&listener.fd);
+    daemons_stop();
+    tls_stop();
+    api_show_settings(NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -121,4 +122,24 @@ bool hostlist_expand(const char *text, struct strings *names, struct error *err)
             return true;
         item = next;
     }
+}
+
+bool hostlist_fill(const char *pattern, const char *name, char *text, size_t size)
+{
+    const char *number = name + strlen(name);
+    while (number > name && isdigit((unsigned char)number[-1]))
+        number--;
+    while (number[0] == '0' && number[1])
+        number++;
+    size_t used = 0;
+    for (*text = '\0'; *pattern && used < size; pattern++) {
+        bool node = text_starts(pattern, "{node}");
+        if (node || (text_starts(pattern, "{number}") && *number)) {
+            used += (size_t)snprintf(text + used, size - used, "%s", node ? name : number);
+            pattern = strchr(pattern, '}');
+        } else {
+            used += (size_t)snprintf(text + used, size - used, "%c", *pattern);
+        }
+    }
+    return used < size;
 }

@@ -17,3 +17,8 @@ void strings_free(struct strings *list);
 
 /* Expands into an empty list, keeping order and zero padding and dropping repeats. */
 bool hostlist_expand(const char *text, struct strings *names, struct error *err);
+/*
+ * Copies `pattern` with `name` for each "{node}", and the number that ends the name for each
+ * "{number}". False if the result does not fit.
+ */
+bool hostlist_fill(const char *pattern, const char *name, char *text, size_t size);

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -29,6 +30,9 @@ struct message {
 };
 
 struct loop {
+    struct loop *prev, *next;
+    const char *name;
+    _Atomic double busy_since; /* 0 while it waits */
     pthread_t thread;
     int epoll, bell;
     pthread_mutex_t lock; /* guards inbox and stopping */
@@ -40,6 +44,21 @@ struct loop {
 };
 
 static _Thread_local const struct loop *current;
+static pthread_mutex_t loops_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct loop *loops; /* those that run */
+
+const char *loop_find_stuck(double seconds)
+{
+    const char *name = NULL;
+    pthread_mutex_lock(&loops_lock);
+    for (struct loop *loop = loops; loop; loop = loop->next) {
+        double since = loop->busy_since;
+        if (since != 0 && since + seconds < clock_now())
+            name = loop->name;
+    }
+    pthread_mutex_unlock(&loops_lock);
+    return name;
+}
 
 bool loop_is_current(const struct loop *loop)
 {
@@ -104,7 +123,8 @@ static int fire_timers(struct loop *loop)
     }
     if (!loop->timers)
         return -1;
-    return (int)ceil(1000 * fmin(3600, fmax(0, loop->timers->due - clock_now())));
+    /* A timer with no delay must not cost the millisecond that epoll rounds up to. */
+    return (int)ceil(1000 * fmin(3600, fmax(0, loop->timers->due - clock_now() - 1e-5)));
 }
 
 static void *run(void *arg)
@@ -113,7 +133,9 @@ static void *run(void *arg)
     current = loop;
     for (bool running = true; running;) {
         int timeout = fire_timers(loop);
+        loop->busy_since = 0;
         loop->ready_count = epoll_wait(loop->epoll, loop->ready, COUNT_OF(loop->ready), timeout);
+        loop->busy_since = clock_now();
         for (int i = 0; i < loop->ready_count && running; i++) {
             struct watch *watch = loop->ready[i].data.ptr;
             if (loop->ready[i].data.ptr == loop)
@@ -144,6 +166,10 @@ struct loop *loop_start(const char *thread_name, struct error *err)
         return NULL;
     }
     pthread_setname_np(loop->thread, thread_name);
+    loop->name = thread_name;
+    pthread_mutex_lock(&loops_lock);
+    DL_APPEND(loops, loop);
+    pthread_mutex_unlock(&loops_lock);
     return loop;
 }
 
@@ -154,6 +180,9 @@ void loop_stop(struct loop *loop)
     pthread_mutex_unlock(&loop->lock);
     eventfd_write(loop->bell, 1);
     pthread_join(loop->thread, NULL);
+    pthread_mutex_lock(&loops_lock);
+    DL_DELETE(loops, loop);
+    pthread_mutex_unlock(&loops_lock);
 }
 
 void loop_free(struct loop *loop)

@@ -15,6 +15,8 @@ struct loop *loop_start(const char *thread_name, struct error *err);
 void loop_stop(struct loop *loop);
 void loop_free(struct loop *loop);
 bool loop_is_current(const struct loop *loop);
+/* Any thread. The name of a loop that has been in one turn for `seconds`, or NULL. */
+const char *loop_find_stuck(double seconds);
 
 /* Any thread. Runs `fn` on the loop, never before returning if called there. Takes `args`. */
 void loop_call(struct loop *loop, call_fn *fn, json_t *args, struct answer answer);

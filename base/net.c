@@ -21,6 +21,8 @@ bool address_parse(const char *text, union address *address, struct error *err)
         port[-1] = '\0';
     }
     *port++ = '\0';
+    if (host == copy && strchr(host, ':'))
+        return fail(err, STATUS_INVALID, "put an IPv6 address in brackets, such as [::1]:7470");
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
     int code = getaddrinfo(host, port, &hints, &found);
     if (code)
@@ -66,6 +68,8 @@ bool address_is_loopback(const union address *address)
 int address_listen(const union address *address, struct error *err)
 {
     int on = 1, fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (address->any.sa_family == AF_INET6) /* "::" takes IPv4 too, whatever the host's default */
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     if (fd >= 0 && !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) &&
         !bind(fd, &address->any, address_size(address)) && !listen(fd, SOMAXCONN))
         return fd;

@@ -67,6 +67,12 @@ enum {
 
 /* Reads flags (without the program and command), environment and file. NULL on failure. */
 struct settings *settings_load(int argc, char *const argv[], struct error *err);
+/*
+ * Loads again, but each setting that does not reload keeps its value from `running`. *outcome
+ * becomes {changed, needs_restart}, the names of those of either kind that differ.
+ */
+struct settings *settings_reload(int argc, char *const argv[], const struct settings *running,
+                                 json_t **outcome, struct error *err);
 struct settings *settings_defaults(struct error *err);
 void settings_free(struct settings *settings);
 

@@ -207,18 +207,63 @@ static bool complete(struct settings *settings, struct error *err)
         settings->name_server = false;
     return default_to(settings, "node_name", name_valid(host) ? host : "localhost", "", err) &&
            default_to(settings, "uuid", setting_find("uuid", err)->initial, "", err) &&
-           default_state_dir(settings, err) &&
-           default_to(settings, "token_file", settings->state_dir, "/token", err) &&
-           default_to(settings, "cluster_key_file", settings->state_dir, "/cluster.key", err);
+           default_state_dir(settings, err);
 }
 
-struct settings *settings_load(int argc, char *const argv[], struct error *err)
+static bool default_files(struct settings *settings, const char *state_dir, struct error *err)
+{
+    return default_to(settings, "token_file", state_dir, "/token", err) &&
+           default_to(settings, "cluster_key_file", state_dir, "/cluster.key", err) &&
+           default_to(settings, "audit_file", state_dir, "/audit.log", err);
+}
+
+/* `state_dir` is that of the running gateway, or NULL. */
+static struct settings *load(int argc, char *const argv[], const char *state_dir, struct error *err)
 {
     struct settings *settings = settings_defaults(err);
     if (settings && read_flags(settings, argc, argv, err) && read_environment(settings, err) &&
         (!*settings->config || read_file(settings, err)) && read_foreign_variables(settings, err) &&
-        complete(settings, err))
+        complete(settings, err) &&
+        default_files(settings, state_dir ? state_dir : settings->state_dir, err))
         return settings;
     settings_free(settings);
     return NULL;
+}
+
+struct settings *settings_load(int argc, char *const argv[], struct error *err)
+{
+    return load(argc, argv, NULL, err);
+}
+
+static bool carry_over(struct settings *fresh, const struct settings *running,
+                       const struct setting *row, json_t *outcome, struct error *err)
+{
+    char *before = settings_text(running, row->id), *after = settings_text(fresh, row->id);
+    bool ok = (before && after) || fail_memory(err);
+    if (ok && strcmp(before, after)) {
+        json_array_append_new(json_object_get(outcome, row->reloads ? "changed" : "needs_restart"),
+                              json_string(row->key));
+        if (!row->reloads) {
+            fresh->origins[row->id] = ORIGIN_DEFAULT;
+            ok = settings_set(fresh, row->key, before, ORIGIN_FLAG, err);
+            fresh->origins[row->id] = running->origins[row->id];
+        }
+    }
+    free(before);
+    free(after);
+    return ok;
+}
+
+struct settings *settings_reload(int argc, char *const argv[], const struct settings *running,
+                                 json_t **outcome, struct error *err)
+{
+    struct settings *fresh = load(argc, argv, running->state_dir, err);
+    *outcome = json_pack("{s[] s[]}", "changed", "needs_restart");
+    FOR_EACH_SETTING(row) {
+        if (fresh && !carry_over(fresh, running, row, *outcome, err)) {
+            settings_free(fresh);
+            return NULL;
+        }
+    }
+    return fresh;
 }

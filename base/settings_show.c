@@ -146,7 +146,7 @@ static void print_reference_row(FILE *out, const struct setting *row)
         fprintf(out, " From %.15g to %.15g.", row->min, row->max);
     if (row->foreign)
         fprintf(out, " Also read from `%s`.", row->foreign);
-    fputs(" |\n", out);
+    fputs(row->reloads ? " Reloads. |\n" : " |\n", out);
 }
 
 void settings_print_reference(FILE *out)

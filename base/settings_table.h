@@ -29,6 +29,7 @@ struct setting {
     const char *singular; /* a list's other name: --peer for peers */
     const char *foreign;  /* libfabric's or libpsm2's variable, read below our own */
     bool exported;        /* workers get the value in that variable */
+    bool reloads;         /* a reload puts a new value in force */
     bool (*check)(const char *text, struct error *err); /* of a text that is not empty */
 };
 

@@ -16,6 +16,8 @@
     X(BAD_SIGNATURE, "bad_signature", 401, "The request is not signed with the cluster key")       \
     X(REPLAYED, "replayed", 401, "The request was seen before")                                    \
     X(FORBIDDEN, "forbidden", 403, "Not allowed")                                                  \
+    X(FOREIGN_HOST, "host_not_allowed", 403, "The Host header is not a name of this gateway")      \
+    X(FOREIGN_ORIGIN, "origin_not_allowed", 403, "The request comes from another site's page")     \
     X(READ_ONLY, "read_only_export", 403, "The export is read-only")                               \
     X(PATH_ESCAPES, "path_escapes", 403, "The path leaves its export")                             \
     X(PERMISSION, "permission_denied", 403, "The gateway's user lacks permission")                 \
@@ -32,6 +34,7 @@
     X(TOO_LARGE, "too_large", 413, "The request is too large")                                     \
     X(BAD_RANGE, "range_not_satisfiable", 416, "The range is outside the file")                    \
     X(KEY_REUSED, "idempotency_key_reused", 422, "The key belongs to another request")             \
+    X(BAD_SETTINGS, "bad_settings", 422, "The new settings are not valid")                         \
     X(LIMIT, "limit_reached", 429, "A limit is reached")                                           \
     X(INTERNAL, "internal", 500, "Internal error")                                                 \
     X(IO, "io_error", 500, "A read or write failed")                                               \

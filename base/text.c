@@ -9,6 +9,7 @@
 #include <strings.h>
 #include <sys/param.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 bool parse_u64(const char *text, uint64_t *value)
 {
@@ -211,7 +212,8 @@ json_t *json_hex(uint64_t value)
 uint64_t random_u64(void)
 {
     uint64_t value = 0;
-    while (getrandom(&value, sizeof value, 0) < 0 && errno == EINTR)
-        continue;
+    /* Keys come from here, so there is no going on without the kernel's randomness. */
+    if (TEMP_FAILURE_RETRY(getrandom(&value, sizeof value, 0)) != sizeof value)
+        abort();
     return value;
 }

@@ -1,5 +1,7 @@
 /* The psmgate program: its commands, and the order in which a gateway starts and stops. */
 #include "api/api.h"
+#include "base/audit.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "cli/cli.h"
@@ -9,11 +11,13 @@
 #include "server/exports/exports.h"
 #include "server/fabric/fabric.h"
 #include "server/files/files.h"
+#include "server/init/init.h"
 #include "server/journal/journal.h"
 #include "server/lanes/lanes.h"
 #include "server/names/names.h"
 #include "server/paths/paths.h"
 #include "server/peers/peers.h"
+#include "server/reload.h"
 #include "server/transfers/transfers.h"
 
 #include <fcntl.h>
@@ -21,6 +25,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 
 enum {
     EXIT_USAGE = 2
@@ -34,11 +39,13 @@ static const struct subject {
     bool (*start)(const struct settings *settings, struct error *err);
     void (*stop)(void); /* optional */
 } subjects[] = {
-    {events_start, events_stop},   {exports_start, exports_stop}, {journal_start, journal_stop},
-    {peers_start, peers_stop},     {files_start, files_stop},     {api_start, api_stop},
-    {fabric_start, fabric_stop},   {lanes_start, lanes_stop},     {transfers_start, transfers_stop},
-    {paths_start, paths_stop},     {names_start, names_stop},     {doctor_start, NULL},
-    {cluster_start, cluster_stop},
+    {events_start, events_stop},   {exports_start, exports_stop},
+    {journal_start, journal_stop}, {audit_start, audit_stop},
+    {peers_start, peers_stop},     {files_start, files_stop},
+    {api_start, api_stop},         {fabric_start, fabric_stop},
+    {lanes_start, lanes_stop},     {transfers_start, transfers_stop},
+    {paths_start, paths_stop},     {names_start, names_stop},
+    {doctor_start, NULL},          {cluster_start, cluster_stop},
 };
 
 static void raise_descriptor_limit(void)
@@ -50,13 +57,35 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static bool run_gateway(const struct settings *settings, struct error *err)
+/* Returns the signal to stop. systemd's watchdog is fed only while every loop turns. */
+static int watch_over(const sigset_t *signals)
 {
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTERM);
-    sigaddset(&stop, SIGINT);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
+    uint64_t microseconds = 0;
+    bool watched = sd_watchdog_enabled(0, &microseconds) > 0;
+    double pause = watched ? (double)microseconds / 4e6 : 10;
+    struct timespec timeout = clock_timespec(pause);
+    for (sd_notify(0, "READY=1");;) {
+        int number = sigtimedwait(signals, NULL, &timeout);
+        if (number == SIGTERM || number == SIGINT)
+            return number;
+        if (number == SIGHUP)
+            reload_on_signal();
+        const char *stuck = loop_find_stuck(pause);
+        if (stuck)
+            log_warn("core", "the %s thread has not answered for %.1f s", stuck, pause);
+        else if (watched)
+            sd_notify(0, "WATCHDOG=1");
+    }
+}
+
+static bool run_gateway(int argc, char **argv, const struct settings *settings, struct error *err)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();
@@ -65,13 +94,15 @@ static bool run_gateway(const struct settings *settings, struct error *err)
     bool ok = true;
     while (ok && started < COUNT_OF(subjects))
         ok = subjects[started++].start(settings, err);
-    if (ok && (ok = api_open(err))) {
-        int number;
-        sigwait(&stop, &number);
+    ok = ok && reload_start(argc, argv, settings, err) && api_open(reload, err);
+    if (ok) {
+        int number = watch_over(&signals);
+        sd_notify(0, "STOPPING=1");
         log_trace("core", "stopping: %s", strsignal(number));
     }
     lanes_hang_up();
     api_close();
+    reload_stop();
     peers_hang_up();
     while (started)
         if (subjects[--started].stop)
@@ -109,7 +140,7 @@ static int serve(int argc, char **argv)
     }
     log_configure(settings);
     int descriptors = count_descriptors();
-    bool ok = run_gateway(settings, &err);
+    bool ok = run_gateway(argc, argv, settings, &err);
     if (!ok)
         fprintf(stderr, "psmgate: %s\n", err.detail);
     if (count_descriptors() > descriptors)
@@ -139,6 +170,8 @@ int main(int argc, char **argv)
     const char *command = argc > 1 ? argv[1] : "";
     if (!strcmp(command, "serve"))
         return serve(argc - 2, argv + 2);
+    if (!strcmp(command, "init"))
+        return init_main(argc - 2, argv + 2);
     if (!strcmp(command, "reference"))
         return reference(argc > 2 ? argv[2] : "");
     return cli_main(argc, argv);

@@ -101,6 +101,33 @@ paths:
                         value: {}
                         origin: {enum: [default, foreign_environment, file, environment, flag]}
         default: {$ref: '#/components/responses/Problem'}
+  /v1/reload:
+    post:
+      tags: [Gateway]
+      summary: Read the settings and their files again
+      description: >
+        As SIGHUP does. Peers, exports, tokens, keys, certificates and log filters change together
+        or not at all: after a 422 the old ones are in force. Transfers go on.
+      operationId: reload
+      x-access: write
+      responses:
+        '200':
+          description: The new settings are in force.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [changed, needs_restart]
+                properties:
+                  changed:
+                    type: array
+                    items: {type: string}
+                    description: Settings with a new value. Files are read again even if their names are the same.
+                  needs_restart:
+                    type: array
+                    items: {type: string}
+                    description: Settings whose new value waits for a restart.
+        default: {$ref: '#/components/responses/Problem'}
   /v1/events:
     get:
       tags: [Gateway]

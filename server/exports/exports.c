@@ -11,15 +11,17 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct export_info *exports;
-static size_t count;
+static struct table {
+    struct export_info *items;
+    size_t count;
+} exports, staged;
 static char node[NAME_SIZE];
 
-static const struct export_info *find(const char *name)
+static const struct export_info *find(const struct table *table, const char *name)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!strcmp(exports[i].name, name))
-            return &exports[i];
+    for (size_t i = 0; i < table->count; i++)
+        if (!strcmp(table->items[i].name, name))
+            return &table->items[i];
     return NULL;
 }
 
@@ -32,7 +34,7 @@ static bool parse_export(const char *item, struct export_info *info, struct erro
         return fail(err, STATUS_INVALID,
                     "write an export as NAME=DIR or NAME=DIR:ro, with a name of letters, digits, "
                     "'.', '_' and '-'");
-    if (find(name))
+    if (find(&staged, name))
         return fail(err, STATUS_INVALID, "the name is used twice");
     COPY_TEXT(info->name, name);
 
@@ -48,31 +50,47 @@ static bool parse_export(const char *item, struct export_info *info, struct erro
     return S_ISDIR(found.st_mode) || fail(err, STATUS_INVALID, "%s is not a folder", folder);
 }
 
+bool exports_stage(const struct settings *settings, struct error *err)
+{
+    const struct strings *items = &settings->exports;
+    if (items->count > MOST_EXPORTS)
+        return fail(err, STATUS_INVALID, "exports: more than the limit of %d", MOST_EXPORTS);
+    staged.items = calloc(items->count + 1, sizeof *staged.items);
+    if (!staged.items)
+        return fail_memory(err);
+    for (; staged.count < items->count; staged.count++)
+        if (!parse_export(items->items[staged.count], &staged.items[staged.count], err))
+            return fail_within(err, "exports: '%.100s'", items->items[staged.count]);
+    return true;
+}
+
+void exports_settle(bool keep)
+{
+    pthread_mutex_lock(&lock);
+    free(keep ? exports.items : staged.items);
+    if (keep)
+        exports = staged;
+    staged = (struct table){0};
+    pthread_mutex_unlock(&lock);
+}
+
 bool exports_start(const struct settings *settings, struct error *err)
 {
     COPY_TEXT(node, settings->node_name);
-    if (settings->exports.count > MOST_EXPORTS)
-        return fail(err, STATUS_INVALID, "exports: more than the limit of %d", MOST_EXPORTS);
-    exports = calloc(settings->exports.count + 1, sizeof *exports);
-    if (!exports)
-        return fail_memory(err);
-    for (; count < settings->exports.count; count++)
-        if (!parse_export(settings->exports.items[count], &exports[count], err))
-            return fail_within(err, "exports: '%.100s'", settings->exports.items[count]);
-    return true;
+    bool ok = exports_stage(settings, err);
+    exports_settle(ok);
+    return ok;
 }
 
 void exports_stop(void)
 {
-    free(exports);
-    exports = NULL;
-    count = 0;
+    exports_settle(true); /* nothing is staged */
 }
 
 bool exports_find(const char *name, bool for_writing, struct export_info *info, struct error *err)
 {
     pthread_mutex_lock(&lock);
-    const struct export_info *found = find(name);
+    const struct export_info *found = find(&exports, name);
     if (found)
         *info = *found;
     pthread_mutex_unlock(&lock);
@@ -88,9 +106,9 @@ json_t *exports_describe(void)
 {
     json_t *list = json_array();
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(
-            list, json_pack("{ss sb}", "name", exports[i].name, "read_only", exports[i].read_only));
+    for (size_t i = 0; i < exports.count; i++)
+        json_array_append_new(list, json_pack("{ss sb}", "name", exports.items[i].name, "read_only",
+                                              exports.items[i].read_only));
     pthread_mutex_unlock(&lock);
     return list;
 }

@@ -14,6 +14,9 @@ struct export_info {
 
 bool exports_start(const struct settings *settings, struct error *err);
 void exports_stop(void);
+/* See server/reload.c. */
+bool exports_stage(const struct settings *settings, struct error *err);
+void exports_settle(bool keep);
 
 /* Copies the export. Fails with UNKNOWN_EXPORT or, if `for_writing`, READ_ONLY. */
 bool exports_find(const char *name, bool for_writing, struct export_info *info, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "server/peers/directory.h"
 #include "server/peers/signing.h"
+#include "server/peers/trust.h"
 
 #include <curl/curl.h>
 #include <errno.h>
@@ -25,6 +26,8 @@ struct call {
     double deadline;
     struct answer answer;
     int tries;
+    struct cluster_keys keys;
+    size_t key_index;
     struct contact contact;
     char signature[SIGNATURE_SIZE];
     CURL *easy;
@@ -74,6 +77,7 @@ static void sign(struct call *call)
     COPY_TEXT(header.to, call->node);
     call_header_format(&header, text);
     sign_call(
+        call->keys.key[call->key_index],
         &(struct signed_call){
             .method = call->method, .header = text, .body = call->body, .size = strlen(call->body)},
         call->signature);
@@ -104,6 +108,10 @@ static bool send_call(struct call *call, struct error *err)
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->curl_error);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* else a dead resolver holds up every call */
+#endif
+    trust_apply(easy);
     call->tries++;
     return curl_multi_add_handle(multi, easy) == CURLM_OK || fail_memory(err);
 }
@@ -123,7 +131,7 @@ static void end_try(struct call *call)
 
 static void finish(struct call *call, json_t *result, const struct error *err)
 {
-    DL_DELETE(active, call);
+    DL_DELETE(active, call); /* NOLINT(clang-analyzer-core.NullDereference): it is in the list */
     end_try(call);
     if (result)
         answer_ok(call->answer, result);
@@ -143,6 +151,11 @@ static void copy_reply_header(const struct call *call, const char *name, char *v
 /* Whether a gateway with our key answered this very call. */
 static bool verify(const struct call *call, CURLcode code, long status, struct error *err)
 {
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        return fail(err, STATUS_MISMATCH,
+                    "%s does not trust the certificate of %s at %s: check tls_ca_file, and the "
+                    "names in that certificate (%s)",
+                    peers_self(), call->node, call->contact.url, call->curl_error);
     if (code != CURLE_OK)
         return fail(err, STATUS_PEER_UNREACHABLE, "%s cannot reach %s at %s: %s", peers_self(),
                     call->node, call->contact.url,
@@ -150,8 +163,8 @@ static bool verify(const struct call *call, CURLcode code, long status, struct e
     char instance[NAME_SIZE], signature[SIGNATURE_SIZE];
     copy_reply_header(call, CALL_HEADER, instance, sizeof instance);
     copy_reply_header(call, SIGNATURE_HEADER, signature, sizeof signature);
-    if (reply_is_signed(call->signature, (unsigned)status, instance, call->reply, call->reply_size,
-                        signature)) {
+    if (reply_is_signed(call->keys.key[call->key_index], call->signature, (unsigned)status,
+                        instance, call->reply, call->reply_size, signature)) {
         directory_saw_instance(call->node, strtoull(instance, NULL, 10));
         return true;
     }
@@ -179,7 +192,9 @@ static void complete(struct call *call, CURLcode code)
         json_decref(reply);
         reply = NULL;
     }
-    if (!reply && err.code == STATUS_STALE_INSTANCE && call->tries < 3) {
+    bool other_key = !verified && status == 401 && !call->key_index && *call->keys.key[1];
+    if (other_key || (!reply && err.code == STATUS_STALE_INSTANCE && call->tries < 4)) {
+        call->key_index += other_key;
         end_try(call);
         if (!send_call(call, &err))
             finish(call, NULL, &err);
@@ -240,6 +255,7 @@ void client_call(const char *node, const char *method, const json_t *args, doubl
         *call = (struct call){.body = body, .deadline = clock_now() + timeout, .answer = answer};
         COPY_TEXT(call->node, node);
         COPY_TEXT(call->method, method);
+        signing_keys(&call->keys);
         pthread_mutex_lock(&lock);
         sent = running;
         if (sent) {

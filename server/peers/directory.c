@@ -5,7 +5,6 @@
 #include "server/events/events.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <curl/curl.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -26,18 +25,24 @@ struct peer {
 
 static char self[NAME_SIZE];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct peer *peers;
+static struct peer *peers, *staged;
+static uint64_t call_count; /* a peer that is removed and added again numbers its calls from here */
 static struct {
     struct loop *loop;
     call_fn *fn;
 } listeners[4];
 static size_t listener_count;
 
-static struct peer *find(const char *name)
+static struct peer *find_in(struct peer *table, const char *name)
 {
     struct peer *peer;
-    HASH_FIND_STR(peers, name, peer);
+    HASH_FIND_STR(table, name, peer);
     return peer;
+}
+
+static struct peer *find(const char *name)
+{
+    return find_in(peers, name);
 }
 
 static bool url_host(const char *url, char *host, size_t size, struct error *err)
@@ -58,27 +63,11 @@ static bool url_host(const char *url, char *host, size_t size, struct error *err
 
 static bool fill_url(const char *pattern, const char *name, char url[URL_SIZE], struct error *err)
 {
-    const char *number = name + strlen(name);
-    while (number > name && isdigit((unsigned char)number[-1]))
-        number--;
-    while (number[0] == '0' && number[1])
-        number++;
-    size_t used = 0;
-    while (*pattern && used < URL_SIZE - NAME_SIZE) {
-        bool node = text_starts(pattern, "{node}");
-        if (node || (text_starts(pattern, "{number}") && *number)) {
-            used += (size_t)sprintf(url + used, "%s", node ? name : number);
-            pattern = strchr(pattern, '}') + 1;
-        } else {
-            url[used++] = *pattern++;
-        }
-    }
-    while (used && url[used - 1] == '/')
-        used--;
-    url[used] = '\0';
     char host[URL_SIZE];
-    if (*pattern)
-        return fail(err, STATUS_INVALID, "a URL has at most %d bytes", URL_SIZE - NAME_SIZE);
+    if (!hostlist_fill(pattern, name, url, URL_SIZE))
+        return fail(err, STATUS_INVALID, "a URL has at most %d bytes", URL_SIZE - 1);
+    for (size_t length = strlen(url); length && url[length - 1] == '/'; length--)
+        url[length - 1] = '\0';
     return url_host(url, host, sizeof host, err);
 }
 
@@ -86,15 +75,15 @@ static bool add_peer(const char *name, const char *pattern, struct error *err)
 {
     if (!strcmp(name, self)) /* so that every node can have the same list */
         return true;
-    if (find(name))
+    if (find_in(staged, name))
         return fail(err, STATUS_INVALID, "the peer %s is named twice", name);
-    if (HASH_COUNT(peers) == MOST_PEERS)
+    if (HASH_COUNT(staged) == MOST_PEERS)
         return fail(err, STATUS_INVALID, "more than the limit of %d peers", MOST_PEERS);
     struct peer *peer = calloc(1, sizeof *peer);
     if (!peer)
         return fail_memory(err);
     COPY_TEXT(peer->name, name);
-    HASH_ADD_STR(peers, name, peer);
+    HASH_ADD_STR(staged, name, peer);
     return fill_url(pattern, name, peer->contact.url, err);
 }
 
@@ -121,21 +110,42 @@ static int by_name(const struct peer *a, const struct peer *b)
     return strcmp(a->name, b->name);
 }
 
-bool directory_load(const struct settings *settings, struct error *err)
+void directory_start(const struct settings *settings)
 {
     COPY_TEXT(self, settings->node_name);
+}
+
+bool directory_stage(const struct settings *settings, struct error *err)
+{
     for (size_t i = 0; i < settings->peers.count; i++)
         if (!add_item(settings->peers.items[i], err))
             return false;
-    HASH_SORT(peers, by_name);
+    HASH_SORT(staged, by_name);
     return true;
 }
 
-void directory_free(void)
+static void carry_over(struct peer *peer)
 {
-    struct peer *peer = peers, *after;
-    HASH_CLEAR(hh, peers);
-    for (; peer; peer = after) {
+    const struct peer *before = find(peer->name);
+    peer->contact.sequence = before ? before->contact.sequence : call_count;
+    peer->contact.instance = before ? before->contact.instance : 0;
+    if (before && !strcmp(before->contact.url, peer->contact.url)) {
+        peer->last_seen = before->last_seen;
+        peer->fault = before->fault;
+    }
+}
+
+void directory_settle(bool keep)
+{
+    pthread_mutex_lock(&lock);
+    for (struct peer *peer = staged; keep && peer; peer = peer->hh.next)
+        carry_over(peer);
+    struct peer *dropped = keep ? peers : staged, *peer = dropped;
+    peers = keep ? staged : peers;
+    staged = NULL;
+    pthread_mutex_unlock(&lock);
+    HASH_CLEAR(hh, dropped);
+    for (struct peer *after; peer; peer = after) {
         after = peer->hh.next;
         free(peer);
     }
@@ -184,6 +194,7 @@ bool directory_contact(const char *node, struct contact *contact, struct error *
     pthread_mutex_lock(&lock);
     struct peer *peer = find(node);
     if (peer) {
+        call_count++;
         peer->contact.sequence++;
         *contact = peer->contact;
     }

@@ -14,8 +14,9 @@ struct contact {
     uint64_t sequence; /* never given twice in our run */
 };
 
-bool directory_load(const struct settings *settings, struct error *err);
-void directory_free(void);
+void directory_start(const struct settings *settings);
+bool directory_stage(const struct settings *settings, struct error *err);
+void directory_settle(bool keep);
 bool directory_contact(const char *node, struct contact *contact, struct error *err);
 /* Records the peer's run, and tells the listeners if that is a new one. */
 void directory_saw_instance(const char *node, uint64_t instance);

@@ -6,6 +6,7 @@
 #include "server/peers/client.h"
 #include "server/peers/directory.h"
 #include "server/peers/signing.h"
+#include "server/peers/trust.h"
 
 #include <assert.h>
 #include <curl/curl.h>
@@ -81,11 +82,28 @@ static void ping(json_t *args, struct answer answer)
                                 "time", clock_wall(), "local_ip", text_at(args, "local_ip")));
 }
 
+bool peers_stage(const struct settings *settings, struct error *err)
+{
+    return directory_stage(settings, err) && signing_stage(settings, err) &&
+           trust_stage(settings, err);
+}
+
+void peers_settle(bool keep)
+{
+    trust_settle(keep);
+    signing_settle(keep);
+    directory_settle(keep);
+}
+
 bool peers_start(const struct settings *settings, struct error *err)
 {
     curl_global_init(CURL_GLOBAL_DEFAULT);
     peers_serve("ping", NULL, ping);
-    return directory_load(settings, err) && signing_start(settings, err) && client_start(err);
+    directory_start(settings);
+    signing_start();
+    bool ok = peers_stage(settings, err);
+    peers_settle(ok);
+    return ok && client_start(err);
 }
 
 void peers_hang_up(void)
@@ -98,6 +116,7 @@ void peers_stop(void)
 {
     client_stop();
     signing_stop();
-    directory_free();
+    trust_stop();
+    directory_settle(true); /* nothing is staged */
     curl_global_cleanup();
 }

@@ -19,6 +19,9 @@ bool peers_start(const struct settings *settings, struct error *err);
 /* Fails the calls under way, and all later ones, with STOPPING. Comes before any subject stops. */
 void peers_hang_up(void);
 void peers_stop(void);
+/* The peers, the cluster keys and the authorities. See server/reload.c. */
+bool peers_stage(const struct settings *settings, struct error *err);
+void peers_settle(bool keep);
 
 const char *peers_self(void);
 /* Succeeds for a configured peer and for this node; else fails with UNKNOWN_PEER. */

@@ -1,7 +1,5 @@
 #include "server/peers/signing.h"
 
-#include "base/secret.h"
-
 #include <gnutls/crypto.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -22,7 +20,7 @@ struct caller {
     UT_hash_handle hh;
 };
 
-static char key[SECRET_SIZE];
+static struct cluster_keys keys, staged;
 static _Atomic uint64_t own_instance;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct caller *callers;
@@ -39,12 +37,35 @@ static void renew_instance(void)
     own_instance = random_u64() | 1;
 }
 
-bool signing_start(const struct settings *settings, struct error *err)
+void signing_start(void)
 {
     renew_instance();
-    bool create = settings->origins[SETTING_cluster_key_file] == ORIGIN_DEFAULT;
-    return secret_load(settings->cluster_key_file, create, key, err) ||
-           fail_within(err, "cluster_key_file");
+}
+
+bool signing_stage(const struct settings *settings, struct error *err)
+{
+    bool create = !*keys.key[0] && settings->origins[SETTING_cluster_key_file] == ORIGIN_DEFAULT;
+    const char *second = settings->second_cluster_key_file;
+    *staged.key[1] = '\0';
+    if (!secret_load(settings->cluster_key_file, create, staged.key[0], err))
+        return fail_within(err, "cluster_key_file");
+    return !*second || secret_load(second, false, staged.key[1], err) ||
+           fail_within(err, "second_cluster_key_file");
+}
+
+void signing_settle(bool keep)
+{
+    pthread_mutex_lock(&lock);
+    if (keep)
+        keys = staged;
+    pthread_mutex_unlock(&lock);
+}
+
+void signing_keys(struct cluster_keys *copy)
+{
+    pthread_mutex_lock(&lock);
+    *copy = keys;
+    pthread_mutex_unlock(&lock);
 }
 
 void signing_stop(void)
@@ -57,7 +78,8 @@ uint64_t signing_instance(void)
     return own_instance;
 }
 
-static void sign(const char *head, const char *body, size_t size, char signature[SIGNATURE_SIZE])
+static void sign(const char *key, const char *head, const char *body, size_t size,
+                 char signature[SIGNATURE_SIZE])
 {
     gnutls_hmac_hd_t state;
     unsigned char digest[SIGNATURE_SIZE / 2];
@@ -71,46 +93,55 @@ static void sign(const char *head, const char *body, size_t size, char signature
     gnutls_hex_encode(&(gnutls_datum_t){digest, sizeof digest}, signature, &room);
 }
 
-void sign_call(const struct signed_call *call, char signature[SIGNATURE_SIZE])
+void sign_call(const char *key, const struct signed_call *call, char signature[SIGNATURE_SIZE])
 {
     char head[2 * CALL_HEADER_SIZE];
     snprintf(head, sizeof head, "call\n%s\n%s", call->method, call->header);
-    sign(head, call->body, call->size, signature);
+    sign(key, head, call->body, call->size, signature);
 }
 
-static void sign_reply(const char *call_signature, unsigned status, const char *instance,
-                       const char *body, size_t size, char signature[SIGNATURE_SIZE])
+static void sign_reply(const char *key, const char *call_signature, unsigned status,
+                       const char *instance, const char *body, size_t size,
+                       char signature[SIGNATURE_SIZE])
 {
     char head[2 * CALL_HEADER_SIZE];
     snprintf(head, sizeof head, "reply\n%s\n%u\n%s", call_signature, status, instance);
-    sign(head, body, size, signature);
+    sign(key, head, body, size, signature);
 }
 
-static bool call_is_signed(const struct signed_call *call)
+/* The one of `valid` that the call is signed with, or NULL. */
+static const char *key_of(const struct signed_call *call, struct cluster_keys *valid)
 {
-    char expected[SIGNATURE_SIZE];
     if (!call->header || !call->signature || strlen(call->header) >= CALL_HEADER_SIZE ||
         !name_valid(call->method))
-        return false;
-    sign_call(call, expected);
-    return secret_equal(expected, call->signature);
+        return NULL;
+    signing_keys(valid);
+    for (size_t i = 0; i < COUNT_OF(valid->key) && *valid->key[i]; i++) {
+        char expected[SIGNATURE_SIZE];
+        sign_call(valid->key[i], call, expected);
+        if (secret_equal(expected, call->signature))
+            return valid->key[i];
+    }
+    return NULL;
 }
 
 bool peers_sign_reply(const struct signed_call *call, unsigned status, const char *body,
                       size_t size, char instance[NAME_SIZE], char signature[SIGNATURE_SIZE])
 {
-    if (!call_is_signed(call))
+    struct cluster_keys valid;
+    const char *key = key_of(call, &valid);
+    if (!key)
         return false;
     snprintf(instance, NAME_SIZE, "%" PRIu64, signing_instance());
-    sign_reply(call->signature, status, instance, body, size, signature);
+    sign_reply(key, call->signature, status, instance, body, size, signature);
     return true;
 }
 
-bool reply_is_signed(const char *call_signature, unsigned status, const char *instance,
-                     const char *body, size_t size, const char *signature)
+bool reply_is_signed(const char *key, const char *call_signature, unsigned status,
+                     const char *instance, const char *body, size_t size, const char *signature)
 {
     char expected[SIGNATURE_SIZE];
-    sign_reply(call_signature, status, instance, body, size, expected);
+    sign_reply(key, call_signature, status, instance, body, size, expected);
     return secret_equal(expected, signature);
 }
 
@@ -168,7 +199,8 @@ static bool take_once(const struct call_header *header, struct error *err)
 bool call_admit(const struct signed_call *call, struct call_header *header, struct error *err)
 {
     *header = (struct call_header){0};
-    if (!call_is_signed(call))
+    struct cluster_keys valid;
+    if (!key_of(call, &valid))
         return fail(err, STATUS_BAD_SIGNATURE,
                     "this route is for gateways, and the call is not signed with the cluster key");
     bool parsed = parse_header(call->header, header);

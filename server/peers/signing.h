@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/secret.h"
 #include "server/peers/peers.h"
 
 struct call_header {
@@ -19,7 +20,15 @@ enum {
     CALL_HEADER_SIZE = 256
 };
 
-bool signing_start(const struct settings *settings, struct error *err);
+/* While the cluster changes its key, two are valid. A reply uses the key of its call. */
+struct cluster_keys {
+    char key[2][SECRET_SIZE]; /* the second may be empty */
+};
+
+void signing_start(void);
+bool signing_stage(const struct settings *settings, struct error *err);
+void signing_settle(bool keep);
+void signing_keys(struct cluster_keys *copy);
 void signing_stop(void);
 uint64_t signing_instance(void);
 
@@ -28,6 +37,6 @@ void call_header_format(const struct call_header *header, char text[CALL_HEADER_
 bool call_admit(const struct signed_call *call, struct call_header *header, struct error *err);
 
 /* HMAC-SHA256, in hex. */
-void sign_call(const struct signed_call *call, char signature[SIGNATURE_SIZE]);
-bool reply_is_signed(const char *call_signature, unsigned status, const char *instance,
-                     const char *body, size_t size, const char *signature);
+void sign_call(const char *key, const struct signed_call *call, char signature[SIGNATURE_SIZE]);
+bool reply_is_signed(const char *key, const char *call_signature, unsigned status,
+                     const char *instance, const char *body, size_t size, const char *signature);

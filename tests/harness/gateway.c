@@ -35,6 +35,7 @@ struct gateway *gateway_new(const char *name)
     gateway_set(gateway, "export", "data=%s", gateway->data);
     gateway_set(gateway, "token_file", "%s/token", gateway->dir);
     gateway_set(gateway, "cluster_key_file", "%s/cluster.key", test_dir());
+    gateway_set(gateway, "allow_plain_http", "yes");
     gateway_set(gateway, "transports", "psm2");
     gateway_set(gateway, "name_server", "no");
     return gateway;
