@@ -99,11 +99,16 @@ json_t *error_to_json(const struct error *err)
     return json_pack("{ss so}", "code", status_code(err->code), "detail", json_bytes(err->detail));
 }
 
+enum status status_from_code(const char *code)
+{
+    for (size_t i = 1; i < COUNT_OF(statuses); i++)
+        if (!strcmp(statuses[i].code, code))
+            return (enum status)i;
+    return STATUS_INTERNAL;
+}
+
 void error_from_json(struct error *err, const json_t *object)
 {
-    error_set(err, STATUS_INTERNAL, "%s", text_at(object, "detail"));
-    for (size_t i = 1; i < COUNT_OF(statuses); i++)
-        if (!strcmp(statuses[i].code, text_at(object, "code")))
-            err->code = (enum status)i;
+    error_set(err, status_from_code(text_at(object, "code")), "%s", text_at(object, "detail"));
     bytes_decode(err->detail);
 }

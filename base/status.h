@@ -70,6 +70,8 @@ const char *status_code(enum status status);
 const char *status_title(enum status status);
 unsigned status_http(enum status status);
 enum status status_from_errno(int number);
+/* INTERNAL for a code that this version does not know. */
+enum status status_from_code(const char *code);
 
 void error_set(struct error *err, enum status code, const char *format, ...) PRINTF(3, 4);
 /* Takes the code from errno and appends errno's text. */
@@ -88,6 +90,6 @@ static inline bool failure(void)
 #define fail_within(err, ...) (error_prefix(err, __VA_ARGS__), failure())
 #define fail_memory(err) fail(err, STATUS_NO_MEMORY, "out of memory")
 
-/* {"code", "detail"}, and back. A code that this version does not know reads as INTERNAL. */
+/* {"code", "detail"}, and back. */
 json_t *error_to_json(const struct error *err);
 void error_from_json(struct error *err, const json_t *object);

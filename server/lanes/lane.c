@@ -113,7 +113,7 @@ static void report(const struct lane *lane, const struct error *why)
                why ? why->detail : "it is idle");
 }
 
-void lane_drop(struct lane *lane, const struct error *why)
+static void begin_closing(struct lane *lane, const struct error *why)
 {
     static const struct error idle = {STATUS_LANE_FAILED, "the lane was closed"};
     /* A worker closes well only if it has nothing in flight. A drain cannot wait even for that. */
@@ -127,24 +127,34 @@ void lane_drop(struct lane *lane, const struct error *why)
     lane_enter(lane, LANE_CLOSING);
     if (!connected)
         streams_refuse(lane->peer, lane->rail, &lane->why);
-    if (!lane->process) {
-        lane_free(lane);
-    } else if (graceful) {
+    if (graceful) {
         process_send(lane->process, "close", NULL);
         lane->deadline += lanes.settings->delay + lanes.settings->timeout;
-    } else {
+    } else if (lane->process) {
         process_kill(lane->process);
         lane->deadline = clock_now() + KILL_SECONDS;
     }
     streams_schedule();
 }
 
-void lane_close(struct lane *lane, const struct error *why, struct answer told)
+void lane_drop(struct lane *lane, const struct error *why)
+{
+    begin_closing(lane, why);
+    if (!lane->process)
+        lane_free(lane);
+}
+
+static void tell_peer(const struct lane *lane, const struct error *why, struct answer told)
 {
     peers_call(lane->peer, "lanes.close",
                json_pack("{so so*}", "lane", json_hex(lane->id ^ 1), "error",
                          why ? error_to_json(why) : NULL),
                TELL_SECONDS, told);
+}
+
+void lane_close(struct lane *lane, const struct error *why, struct answer told)
+{
+    tell_peer(lane, why, told);
     lane_drop(lane, why);
 }
 
@@ -153,7 +163,8 @@ static void fail_lane(struct lane *lane, const char *what)
     struct error err;
     error_set(&err, STATUS_LANE_FAILED, "%s's end of the lane to %s: %s", peers_self(), lane->peer,
               what);
-    lane_close(lane, &err, NO_ANSWER);
+    tell_peer(lane, &err, NO_ANSWER);
+    begin_closing(lane, &err);
 }
 
 static void take_status(struct lane *lane, json_t *status)

@@ -107,7 +107,7 @@ static int64_t chunk_wanted(const json_t *offer, const char *kind)
 {
     int64_t wanted = int_at(offer, "chunk_size"), size = LARGEST_CHUNK;
     if (!wanted)
-        return strcmp(kind, KIND_HFI) ? 256 << 10 : 1 << 20;
+        return strcmp(kind, KIND_HFI) ? 256 << 10 : 512 << 10;
     while (size > SMALLEST_CHUNK && size > wanted)
         size /= 2;
     return size;

@@ -105,8 +105,10 @@ static void stop_waiting(void *waiter)
 
 static void forget(struct transfer *transfer)
 {
-    while (transfer->waiters)
-        dismiss(transfer->waiters, NULL);
+    struct waiter *waiter, *after;
+    DL_FOREACH_SAFE(transfer->waiters, waiter, after) {
+        dismiss(waiter, NULL);
+    }
     if (transfer->record)
         DL_DELETE(active, transfer);
     else
@@ -169,8 +171,6 @@ static void end_saved(uint64_t id, json_t *result, const struct error *err)
         json_object_update(transfer->record, transfer->last);
         count_end(transfer->record);
         events_publish("transfer", view(transfer, true));
-        while (transfer->waiters)
-            dismiss(transfer->waiters, NULL);
         if (transfer->run && !bool_at(transfer->record, "dry_run"))
             run_release(transfer->run, transfer->sweeps);
         forget(transfer);

@@ -5,7 +5,7 @@
 #include "base/answer.h"
 #include "base/settings.h"
 
-void queue_start(const struct settings *settings);
+void queue_start(const struct settings *loaded);
 /* Saves the running ones as they stand. */
 void queue_stop(void);
 

@@ -175,12 +175,12 @@ static void add_targets(struct run *run, bool resumes)
         if (record_is(entry, "succeeded") || record_is(entry, "failed"))
             continue;
         struct target *target = run->order[run->count] = &run->targets[run->count];
-        *target =
-            (struct target){.record = entry,
-                            .node = text_at(entry, "node"),
-                            .position = run->count++,
-                            .touched = resumes,
-                            .best = {int_at(entry, "bytes_done"), int_at(entry, "files_done")}};
+        *target = (struct target){
+            .record = entry,
+            .node = text_at(entry, "node"),
+            .position = run->count++,
+            .touched = resumes,
+            .best = {.bytes = int_at(entry, "bytes_done"), .files = int_at(entry, "files_done")}};
         record_put_text(entry, "state", "running");
         record_put_int(entry, "attempts", int_at(entry, "attempts") + 1);
     }

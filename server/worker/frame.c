@@ -95,9 +95,9 @@ size_t error_decode(struct error *err, const uint8_t *payload, size_t size)
     const uint8_t *middle = memchr(payload, 0, size);
     const uint8_t *end =
         middle ? memchr(middle + 1, 0, (size_t)(payload + size - middle - 1)) : NULL;
-    error_set(err, STATUS_BAD_REPLY, "%s", end ? (const char *)middle + 1 : "a malformed error");
-    for (int code = 1; end && code <= STATUS_NO_SPACE; code++)
-        if (!strcmp(status_code((enum status)code), (const char *)payload))
-            err->code = (enum status)code;
+    if (end)
+        error_set(err, status_from_code((const char *)payload), "%s", (const char *)middle + 1);
+    else
+        error_set(err, STATUS_BAD_REPLY, "a malformed error");
     return end ? (size_t)(end + 1 - payload) : size;
 }

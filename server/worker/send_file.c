@@ -347,14 +347,14 @@ static bool step(struct sender *sender, struct outfile *file)
 /* The lowest item goes first, so that files are read one after another as far as slots allow. */
 bool outfiles_step(struct sender *sender)
 {
-    for (uint16_t item = 0; item < MOST_OPEN_FILES; item++) {
+    for (unsigned item = 0; item < MOST_OPEN_FILES; item++) {
         struct outfile *file = sender->open[item];
         if (!file && sender->waiting) {
             file = sender->open[item] = sender->waiting;
             DL_DELETE(sender->waiting, file);
             sender->waiting_count--;
             sender->open_count++;
-            file->item = item;
+            file->item = (uint16_t)item;
         }
         if (file && step(sender, file))
             return true;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "server/worker/frame.h"
 #include "server/worker/records.h"
 
 #include <dirent.h>
@@ -124,15 +125,16 @@ static bool enter(struct walk *walk, struct entry *entry, int parent, const char
 static bool put_off_link(struct walk *walk, const struct entry *entry, const struct stat *info)
 {
     const uint64_t key[2] = {info->st_dev, info->st_ino};
+    unsigned hash = (unsigned)hash_bytes(key, sizeof key, 0);
     struct linked *linked;
-    HASH_FIND(hh, walk->linked, key, sizeof key, linked);
+    HASH_FIND_BYHASHVALUE(hh, walk->linked, key, sizeof key, hash, linked);
     if (!linked) {
         size_t size = sizeof *linked + strlen(walk->path) + 1;
         if (walk->linked_bytes + size > MOST_LINK_BYTES || !(linked = malloc(size)))
             return false;
         *linked = (struct linked){.key = {key[0], key[1]}, .unseen = info->st_nlink - 1};
         memcpy(linked->path, walk->path, size - sizeof *linked);
-        HASH_ADD(hh, walk->linked, key, sizeof key, linked);
+        HASH_ADD_BYHASHVALUE(hh, walk->linked, key, sizeof key, hash, linked);
         walk->linked_bytes += size;
         return false;
     }

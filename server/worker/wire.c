@@ -147,11 +147,6 @@ static void enqueue(struct outgoing *outgoing, unsigned channel, struct frame *f
     flush();
 }
 
-bool wire_sending(void)
-{
-    return wire.small || wire.bulk || wire.bulk_in_flight;
-}
-
 static struct slot *prepare(struct slot *slot, struct stream *stream)
 {
     slot->stream = stream;

@@ -69,8 +69,6 @@ void wire_free(void);
 bool wire_turn(void);
 /* Whether anything was ever heard from the peer. */
 bool wire_heard(void);
-/* Whether a message is on its way out, so that polling matters. */
-bool wire_sending(void);
 
 /* NULL if none is free. */
 struct slot *slot_take(struct stream *stream);
