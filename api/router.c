@@ -9,8 +9,9 @@
 #include <string.h>
 
 static const struct route *const tables[] = {
-    name_routes,   cluster_routes, transfer_routes, node_routes,  event_routes, lane_routes,
-    fabric_routes, path_routes,    file_routes,     admin_routes, web_routes,   summary_routes,
+    resolve_routes, name_routes, cluster_routes, transfer_routes, node_routes,
+    event_routes,   lane_routes, fabric_routes,  path_routes,     file_routes,
+    admin_routes,   web_routes,  summary_routes,
 };
 
 void api_print_routes(FILE *out)

@@ -4,8 +4,8 @@
 #include "api/request.h"
 
 extern const struct route node_routes[], cluster_routes[], event_routes[], lane_routes[],
-    transfer_routes[], file_routes[], name_routes[], fabric_routes[], path_routes[], admin_routes[],
-    web_routes[], summary_routes[];
+    transfer_routes[], file_routes[], name_routes[], resolve_routes[], fabric_routes[],
+    path_routes[], admin_routes[], web_routes[], summary_routes[];
 
 /* The event streams need a thread for their heartbeats. */
 bool streams_start(struct error *err);

@@ -1,0 +1,111 @@
+#include "server/names/claims.h"
+
+#include "base/clock.h"
+#include "base/fields.h"
+#include "server/journal/journal.h"
+#include "server/names/cache.h"
+#include "server/names/endpoints.h"
+#include "server/names/registry.h"
+#include "server/names/resolver.h"
+#include "server/peers/peers.h"
+
+#include <string.h>
+
+/* ---- On the journal's thread ---- */
+
+static bool add_claimants(json_t *nodes, const char *key, const char *except, struct error *err)
+{
+    json_t *rows = journal_query("SELECT node FROM name_claims WHERE key = ? AND node != ?"
+                                 " AND expires > ? ORDER BY registered_at DESC, node LIMIT ?",
+                                 json_pack("[ssfi]", key, except, clock_wall(), MOST_CLAIMS), err);
+    bool ok = rows;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        json_array_append(nodes, json_object_get(json_array_get(rows, i), "node"));
+    json_decref(rows);
+    return ok;
+}
+
+static bool store_claim(const char *key, const char *node, const char *registered_at,
+                        json_t *rivals, struct error *err)
+{
+    if (!registered_at)
+        return journal_execute("DELETE FROM name_claims WHERE key = ? AND node = ?",
+                               json_pack("[ss]", key, node), err);
+    return journal_execute("REPLACE INTO name_claims VALUES (?, ?, ?, ?)",
+                           json_pack("[sssf]", key, node, registered_at, clock_wall() + CLAIM_LIFE),
+                           err) &&
+           (!rivals || add_claimants(rivals, key, node, err));
+}
+
+static json_t *store_claims(json_t *args, struct error *err)
+{
+    json_t *rivals = json_object_get(args, "rivals"), *registered_at;
+    const char *key;
+    json_object_foreach(json_object_get(args, "claims"), key, registered_at) {
+        if (!store_claim(key, text_at(args, "from"), json_string_value(registered_at),
+                         json_object_get(rivals, key), err))
+            return NULL;
+    }
+    return json_incref(rivals);
+}
+
+static json_t *read_claims(json_t *args, struct error *err)
+{
+    json_t *reply = json_object_get(args, "reply");
+    bool ok = add_claimants(json_object_get(reply, "nodes"), text_at(args, "key"), "", err);
+    return ok ? json_incref(reply) : NULL;
+}
+
+static json_t *delete_expired(json_t *args, struct error *err)
+{
+    (void)args;
+    bool ok = journal_execute("DELETE FROM name_claims WHERE expires <= ?",
+                              json_pack("[f]", clock_wall()), err);
+    return ok ? json_null() : NULL;
+}
+
+/* ---- On the loop ---- */
+
+void claims_take(json_t *args, struct answer answer)
+{
+    json_t *rivals = json_object(), *registered_at;
+    const char *key;
+    json_object_foreach(json_object_get(args, "claims"), key, registered_at) {
+        if (strlen(key) >= KEY_SIZE)
+            continue;
+        name_cache_forget(key);
+        if (!json_is_string(registered_at))
+            continue;
+        resolver_wake(key);
+        if (key_kind(key) != KEY_NAME)
+            continue;
+        struct entry *ours = registry_find(key);
+        if (ours)
+            registry_contest(ours);
+        json_object_set_new(rivals, key, ours ? json_pack("[s]", peers_self()) : json_array());
+    }
+    json_t *job = json_deep_copy(args);
+    json_object_set_new(job, "rivals", rivals);
+    journal_call(store_claims, job, answer);
+}
+
+void claims_find(json_t *args, struct answer answer)
+{
+    const char *key = text_at(args, "key");
+    if (key_kind(key) == KEY_ADDRESS || text_starts(key, GATEWAY_PREFIX))
+        endpoints_refresh();
+    const struct entry *entry = registry_find(key);
+    json_t *reply =
+        json_pack("{so s[]}", "record", entry ? entry_record(entry) : json_null(), "nodes");
+    if (entry && bool_at(args, "locate"))
+        json_object_set_new(reply, "node_address", node_address());
+    if (bool_at(args, "home"))
+        journal_call(read_claims, json_pack("{ss so}", "key", key, "reply", reply), answer);
+    else
+        answer_ok(answer, reply);
+}
+
+void claims_expire(void)
+{
+    journal_call(delete_expired, NULL, NO_ANSWER);
+}
