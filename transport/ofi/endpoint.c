@@ -70,12 +70,12 @@ static bool greet(struct ofi_endpoint *self, struct error *err)
     for (double deadline = clock_now() + self->settings->conn_timeout; clock_now() < deadline;) {
         struct completion done[2];
         if (posted == TRANSPORT_AGAIN)
-            posted = messages_receive(endpoint, &greeting, err);
+            posted = tagged_receive(endpoint, &greeting, err);
         if (posted == TRANSPORT_DONE && sent == TRANSPORT_AGAIN)
-            sent = messages_send(endpoint, &greeting, err);
+            sent = tagged_send(endpoint, &greeting, err);
         if (posted == TRANSPORT_FAILED || sent == TRANSPORT_FAILED)
             return false;
-        int count = messages_poll(endpoint, done, COUNT_OF(done), err);
+        int count = tagged_poll(endpoint, done, COUNT_OF(done), err);
         if (count < 0)
             return false;
         if ((finished += count) == 2)
@@ -111,7 +111,7 @@ static void finish_sends(struct ofi_endpoint *self)
     struct completion unwanted[16];
     double deadline = clock_now() + self->settings->timeout;
     while (self->unfinished_sends && clock_now() < deadline &&
-           messages_poll(&self->endpoint, unwanted, COUNT_OF(unwanted), &err) >= 0)
+           tagged_poll(&self->endpoint, unwanted, COUNT_OF(unwanted), &err) >= 0)
         clock_sleep(100e-6);
 }
 
@@ -133,10 +133,10 @@ static void close_endpoint(struct endpoint *endpoint, bool graceful)
 
 static const struct endpoint_ops ops = {
     .connect = connect_peer,
-    .inject = messages_inject,
-    .send = messages_send,
-    .receive = messages_receive,
-    .poll = messages_poll,
+    .inject = tagged_inject,
+    .send = tagged_send,
+    .receive = tagged_receive,
+    .poll = tagged_poll,
     .wait = wait_for_work,
     .wake = wake,
     .wakes_on_arrival = wakes_on_arrival,

@@ -56,8 +56,8 @@ struct fi_info *provider_offer(const char *host, struct error *err);
 bool address_publish(struct ofi_endpoint *self, struct error *err);
 bool address_insert(struct ofi_endpoint *self, const char *text, struct error *err);
 
-/* ---- messages.c ---- */
+/* ---- tagged.c ---- */
 
-transport_post_fn messages_inject, messages_send, messages_receive;
-int messages_poll(struct endpoint *endpoint, struct completion *completions, int most,
-                  struct error *err);
+transport_post_fn tagged_inject, tagged_send, tagged_receive;
+int tagged_poll(struct endpoint *endpoint, struct completion *completions, int most,
+                struct error *err);

@@ -189,13 +189,13 @@ int messages_poll(struct endpoint *endpoint, struct completion *completions, int
     int count = 0;
     while (count < most) {
         psm2_mq_req_t request;
-        psm2_mq_status2_t status;
         psm2_error_t code = psm2_mq_ipeek2(self->mq, &request, NULL);
         if (code == PSM2_MQ_NO_COMPLETIONS)
             break;
-        if (code == PSM2_OK && (code = psm2_mq_test2(&request, &status)) == PSM2_OK)
-            code = status.error_code;
-        if (!psm2_succeeded(code, "a message failed", err))
+        psm2_mq_status2_t status = {0};
+        if (code == PSM2_OK)
+            code = psm2_mq_test2(&request, &status);
+        if (!psm2_succeeded(code == PSM2_OK ? status.error_code : code, "a message failed", err))
             return -1;
         count += settle(self, &status, &completions[count]);
     }

@@ -23,8 +23,8 @@ static enum transport_result result_of(ssize_t code, const char *what, struct er
     return ofi_succeeded(code, what, err) ? TRANSPORT_DONE : TRANSPORT_FAILED;
 }
 
-enum transport_result messages_inject(struct endpoint *endpoint, const struct message *message,
-                                      struct error *err)
+enum transport_result tagged_inject(struct endpoint *endpoint, const struct message *message,
+                                    struct error *err)
 {
     struct ofi_endpoint *self = (struct ofi_endpoint *)endpoint;
     ssize_t code = fi_tinjectdata(self->ep, message->buffer, message->length, message->data,
@@ -55,14 +55,14 @@ static enum transport_result post(struct ofi_endpoint *self, const struct messag
     return result_of(code, is_send ? "cannot send" : "cannot post a receive", err);
 }
 
-enum transport_result messages_send(struct endpoint *endpoint, const struct message *message,
-                                    struct error *err)
+enum transport_result tagged_send(struct endpoint *endpoint, const struct message *message,
+                                  struct error *err)
 {
     return post((struct ofi_endpoint *)endpoint, message, true, err);
 }
 
-enum transport_result messages_receive(struct endpoint *endpoint, const struct message *message,
-                                       struct error *err)
+enum transport_result tagged_receive(struct endpoint *endpoint, const struct message *message,
+                                     struct error *err)
 {
     return post((struct ofi_endpoint *)endpoint, message, false, err);
 }
@@ -79,8 +79,8 @@ static struct completion finish(struct ofi_endpoint *self, const struct fi_cq_ta
     return (struct completion){.context = operation->context};
 }
 
-int messages_poll(struct endpoint *endpoint, struct completion *completions, int most,
-                  struct error *err)
+int tagged_poll(struct endpoint *endpoint, struct completion *completions, int most,
+                struct error *err)
 {
     struct ofi_endpoint *self = (struct ofi_endpoint *)endpoint;
     struct fi_cq_tagged_entry entries[16];
