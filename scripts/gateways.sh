@@ -72,7 +72,7 @@ launch_gateway() {
 }
 
 await_gateway() {
-    wait_until answers "$1" api "$1" /healthz
+    wait_until answers "$1" api "$1" /v1/transports
 }
 
 # api NAME PATH [CURL OPTION...]: prints the reply, and fails on an error status.
