@@ -171,8 +171,8 @@ static void end_saved(uint64_t id, json_t *result, const struct error *err)
         json_object_update(transfer->record, transfer->last);
         count_end(transfer->record);
         events_publish("transfer", view(transfer, true));
-        if (transfer->run && !bool_at(transfer->record, "dry_run"))
-            run_release(transfer->run, transfer->sweeps);
+        if ((transfer->run || transfer->resumes) && !bool_at(transfer->record, "dry_run"))
+            run_release(transfer->run, transfer->record, transfer->sweeps);
         forget(transfer);
         start_some();
     }

@@ -238,16 +238,16 @@ void run_halt(struct run *run)
 }
 
 /* What is staged for a destination that failed stays for a retry, until staging_timeout. */
-void run_release(const struct run *run, bool sweep)
+void run_release(const struct run *run, const json_t *record, bool sweep)
 {
     size_t index;
     json_t *entry;
-    json_array_foreach(json_object_get(run->record, "destinations"), index, entry) {
+    json_array_foreach(json_object_get(record, "destinations"), index, entry) {
         bool succeeded = record_is(entry, "succeeded");
         peers_call(text_at(entry, "node"), "transfers.release",
                    json_pack("{so so sb sb}", "transfer",
-                             json_hex(record_id(text_at(run->record, "id"))), "round",
-                             json_hex(run->id), "sweep", sweep && !succeeded, "remove", succeeded),
+                             json_hex(record_id(text_at(record, "id"))), "round",
+                             json_hex(run ? run->id : 0), "sweep", sweep && !succeeded, "remove", succeeded),
                    RELEASE_SECONDS, NO_ANSWER);
     }
 }

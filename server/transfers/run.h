@@ -86,8 +86,8 @@ struct run *run_start(const struct settings *settings, json_t *record, json_t *f
                       void (*changed)(void *owner, bool ended), void *owner);
 /* Stops the legs that still run. */
 void run_halt(struct run *run);
-/* Tells the destinations that the transfer has ended, as its record says, so that they clear up. */
-void run_release(const struct run *run, bool sweep);
+/* Has the destinations clear up after a transfer that has ended. `run` may be NULL. */
+void run_release(const struct run *run, const json_t *record, bool sweep);
 void run_free(struct run *run);
 /* Starts and stops legs until they fit the shape, soon. */
 void run_advance(struct run *run);
