@@ -1152,7 +1152,7 @@ components:
         allow_fallback:
           type: boolean
           default: true
-          description: With false, fail unless the transport is the one that the sender prefers.
+          description: With false, fail rather than fall back to a lesser transport.
     FileNote:
       type: object
       required: [node, path, code, detail]
