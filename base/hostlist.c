@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    MOST_DIGITS = 9
+    MOST_DIGITS = 9,
+    SLOTS = 4 * HOSTLIST_MOST - 3 /* a prime */
 };
 
 bool strings_add(struct strings *list, const char *text, size_t length, struct error *err)
@@ -34,6 +35,7 @@ void strings_free(struct strings *list)
 struct expansion {
     struct strings *names;
     size_t made; /* repeats included, so that they cannot make it run long */
+    uint16_t slots[SLOTS]; /* a hash table, to find repeats: the index of each name, from 1 */
     char name[NAME_SIZE + MOST_DIGITS + 1];
     struct error *err;
 };
@@ -47,9 +49,13 @@ static bool add_name(struct expansion *state)
         return fail(state->err, STATUS_INVALID,
                     "'%s' is not a node name: use 1 to 63 letters, digits, '.', '_' and '-'",
                     state->name);
-    for (size_t i = 0; i < state->names->count; i++)
-        if (!strcmp(state->names->items[i], state->name))
+    size_t slot = 0;
+    for (const char *at = state->name; *at; at++)
+        slot = (slot * 131 + (unsigned char)*at) % SLOTS;
+    for (; state->slots[slot]; slot = (slot + 1) % SLOTS)
+        if (!strcmp(state->names->items[state->slots[slot] - 1], state->name))
             return true;
+    state->slots[slot] = (uint16_t)(state->names->count + 1);
     return strings_add(state->names, state->name, strlen(state->name), state->err);
 }
 
