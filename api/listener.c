@@ -75,18 +75,31 @@ static bool open_local(struct listeners *listeners, const char *path, struct err
            fail_errno(err, "cannot listen on %s", path);
 }
 
+/* For the client commands. Not writing what is there already lets a gateway restart on a full disk.
+ */
+static bool leave_note(const struct settings *settings, const char *name, const char *text,
+                       struct error *err)
+{
+    char path[PATH_MAX], before[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", settings->state_dir, name);
+    return (file_read_text(path, before, sizeof before, err) && !strcmp(before, text)) ||
+           file_replace(path, text, 0644, err);
+}
+
 bool listeners_open(struct listeners *listeners, const struct settings *settings, struct error *err)
 {
     if (!open_network(listeners, settings, err))
         return fail_within(err, "listen");
     if (*settings->unix_socket && !open_local(listeners, settings->unix_socket, err))
         return fail_within(err, "unix_socket");
-    char path[PATH_MAX], before[sizeof listeners->url];
+    char folder[PATH_MAX] = "", token_path[2 * PATH_MAX];
+    if (*settings->token_file != '/' && !getcwd(folder, sizeof folder))
+        return fail_errno(err, "cannot find the working folder");
+    snprintf(token_path, sizeof token_path, "%s%s%s", folder, *folder ? "/" : "",
+             settings->token_file);
     make_url(listeners, settings);
-    snprintf(path, sizeof path, "%s/url", settings->state_dir);
-    /* Not writing what is there already lets a gateway restart on a full disk. */
-    return (file_read_text(path, before, sizeof before, err) && !strcmp(before, listeners->url)) ||
-           file_replace(path, listeners->url, 0644, err);
+    return leave_note(settings, "token_path", token_path, err) &&
+           leave_note(settings, "url", listeners->url, err);
 }
 
 void listeners_close(struct listeners *listeners, const struct settings *settings)

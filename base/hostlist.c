@@ -34,7 +34,7 @@ void strings_free(struct strings *list)
 
 struct expansion {
     struct strings *names;
-    size_t made; /* repeats included, so that they cannot make it run long */
+    size_t made;           /* repeats included, so that they cannot make it run long */
     uint16_t slots[SLOTS]; /* a hash table, to find repeats: the index of each name, from 1 */
     char name[NAME_SIZE + MOST_DIGITS + 1];
     struct error *err;

@@ -51,13 +51,13 @@ static bool set_variable(struct settings *settings, const char *key, const char 
 }
 
 /*
- * Variables with our prefix that are not settings: the client's two, and those that Kubernetes
+ * Variables with our prefix that are not settings: the client's own, and those that Kubernetes
  * puts into every pod beside a Service named psmgate.
  */
 static bool is_other_variable(const char *key)
 {
-    return !strcmp(key, "URL") || !strcmp(key, "TOKEN") || !strcmp(key, "PORT") ||
-           text_starts(key, "PORT_") || !strcmp(key, "SERVICE_HOST") ||
+    return !strcmp(key, "URL") || !strcmp(key, "TOKEN") || !strcmp(key, "CA_FILE") ||
+           !strcmp(key, "PORT") || text_starts(key, "PORT_") || !strcmp(key, "SERVICE_HOST") ||
            text_starts(key, "SERVICE_PORT");
 }
 

@@ -54,6 +54,7 @@ static struct local read_local(void)
         .state_dir = text_printf("%s", settings->state_dir),
         .listen = text_printf("%s", settings->listen),
         .token_file = text_printf("%s", settings->token_file),
+        .ca_file = *settings->tls_ca_file ? text_printf("%s", settings->tls_ca_file) : NULL,
         .was_named = *settings->config || settings->origins[SETTING_state_dir] != ORIGIN_DEFAULT,
         .token_was_named = settings->origins[SETTING_token_file] != ORIGIN_DEFAULT};
     const char *noted = read_note(settings->state_dir, "token_path");
@@ -129,12 +130,14 @@ struct gateway gateway_find(void)
         read_token(&gateway, option_text("token-file"), true);
     else if (variable("PSMGATE_TOKEN"))
         set_token(&gateway, variable("PSMGATE_TOKEN"), "PSMGATE_TOKEN");
-    if (gateway.url && gateway.token)
+    if (gateway.url && gateway.token && (gateway.ca_file || strncasecmp(gateway.url, "https", 5)))
         return gateway;
 
     struct local local = read_local();
     if (!gateway.url)
         choose_local_url(&gateway, &local);
+    if (!gateway.ca_file)
+        gateway.ca_file = local.ca_file;
     /* A token that was merely found goes to no gateway but the one that it was found with. */
     bool is_local = local.url && !strcmp(gateway.url, local.url);
     if (!gateway.token && (is_local || local.token_was_named))
