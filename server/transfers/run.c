@@ -247,7 +247,8 @@ void run_release(const struct run *run, const json_t *record, bool sweep)
         peers_call(text_at(entry, "node"), "transfers.release",
                    json_pack("{so so sb sb}", "transfer",
                              json_hex(record_id(text_at(record, "id"))), "round",
-                             json_hex(run ? run->id : 0), "sweep", sweep && !succeeded, "remove", succeeded),
+                             json_hex(run ? run->id : 0), "sweep", sweep && !succeeded, "remove",
+                             succeeded),
                    RELEASE_SECONDS, NO_ANSWER);
     }
 }
