@@ -185,3 +185,26 @@ TEST(a_source_address_is_checked_against_the_units)
                    "host:unit:port");
     expect_problem(get(n[1], "/v1/resolve?source=n9:0:1"), 404, "unknown_peer", "n9");
 }
+
+TEST(the_endpoints_of_open_lanes_are_listed_and_match_no_service)
+{
+    struct gateway *a = gateway_new("a"), *b = gateway_new("b");
+    gateway_link(a, b);
+    gateway_start(a);
+    gateway_start(b);
+    expect(send_json(a, "POST", "/v1/probes", "{'peer': 'b', 'kind': 'latency'}"), 200);
+    json_t *endpoint = at(expect(get(a, "/v1/endpoints"), 200), "endpoints.0");
+    const char *name = format("psmgate/a/%d", (int)int_of(endpoint, "pid"));
+    json_t *entry = at(expect(get(a, "/v1/names"), 200), "names.0");
+    assert_string_equal(text_of(entry, "name"), name);
+    assert_string_equal(text_of(entry, "decoded.epid"), text_of(endpoint, "address"));
+    assert_string_equal(text_of(entry, "metadata.peer"), "b");
+    assert_string_equal(resolved(b, format("name=%s", name)), text_of(entry, "address"));
+    assert_string_equal(resolved(a, "node=a"), "not_found");
+    expect_problem(delete_name(a, name), 400, "invalid_request", "itself");
+
+    gateway_allow(a, "");
+    gateway_allow(b, "");
+    kill((pid_t)int_of(endpoint, "pid"), SIGKILL);
+    WAIT_FOR(get(a, "/v1/names/%s", name).status == 404);
+}
