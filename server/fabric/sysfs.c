@@ -73,9 +73,7 @@ bool sysfs_text(const struct sysfs *folder, const char *name, char *text, size_t
     if (count < 0 && errno != ENOENT && errors == folder->unit->read_errors)
         count_error(folder, name, strerror(errno));
     text[count < 0 ? 0 : count] = '\0';
-    const char *trimmed = text_trim(text);
-    if (text_starts(trimmed, "\xef\xbb\xbf"))
-        trimmed += 3;
+    const char *trimmed = text_trim(text + (text_starts(text, "\xef\xbb\xbf") ? 3 : 0));
     memmove(text, trimmed, strlen(trimmed) + 1);
     return *text;
 }
