@@ -1,5 +1,5 @@
-# What an idle gateway takes, with its spare worker and its default settings.
 # shellcheck shell=bash
+# What an idle gateway takes, with its spare worker and its default settings.
 source bench/lib.sh
 
 # A real hfi1 has some 550 hardware counters, which the gateway reads at every tenth sample.

@@ -1,5 +1,5 @@
-# A scrape of /metrics against node_exporter's infiniband collector on the same tree.
 # shellcheck shell=bash
+# A scrape of /metrics against node_exporter's infiniband collector on the same tree.
 # TREE names another sysfs tree than the generated one.
 source bench/lib.sh
 

@@ -1,4 +1,5 @@
-/* What psm2/hfi lanes are told. No lane can open on a made-up unit, so this calls rails.h itself. */
+/* What psm2/hfi lanes are told. No lane can open on a made-up unit, so this calls rails.h itself.
+ */
 #include "server/fabric/rails.h"
 #include "server/events/events.h"
 #include "server/fabric/fabric.h"
