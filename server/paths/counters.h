@@ -43,4 +43,5 @@ enum path_counter {
 };
 
 void counter_add(enum path_counter counter, int64_t amount);
+void counter_set(enum path_counter counter, int64_t value);
 void counters_describe(json_t *object);

@@ -13,6 +13,8 @@ enum {
     DEFAULT_PARTITION = 0x7fff,
 };
 
+#define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)
+
 /* In host order. */
 struct gid {
     uint64_t prefix, guid;
@@ -23,6 +25,12 @@ bool gid_parse(const char *text, struct gid *gid);
 void gid_format(struct gid gid, char text[GID_TEXT_SIZE]);
 /* Null if the GUID is 0. */
 json_t *json_gid(struct gid gid);
+
+/* The link-local prefix, or none, names a port on any subnet. */
+static inline bool gid_on_subnet(struct gid gid, uint64_t prefix)
+{
+    return !gid.prefix || gid.prefix == LINK_LOCAL_PREFIX || gid.prefix == prefix;
+}
 
 static inline bool same_partition(unsigned pkey, unsigned other)
 {

@@ -7,8 +7,30 @@
 #include "base/answer.h"
 #include "base/settings.h"
 
+/* In the order of the setting `path_resolution`. */
+enum resolution {
+    RESOLUTION_AUTO,
+    RESOLUTION_SA,
+    RESOLUTION_DERIVED,
+};
+
+/* What a query may hold. All from `path_resolution` on override the setting of that name. */
+#define PATH_OVERRIDES                                                                             \
+    "path_resolution|path_selection|path_no_lmc_range|errchk_timeout|hfi_sl|pkey|service_id|"      \
+    "disable_cca"
+#define PATH_PARAMETERS "dest|unit|port|src_context|dest_context|size|dest_rate_gbps|" PATH_OVERRIDES
+
 bool paths_start(const struct settings *settings, struct error *err);
 void paths_stop(void);
+
+/* The path group to a destination. Takes `query`, whose members are texts made by json_bytes. */
+void paths_find(json_t *query, struct answer answer);
+/* The state of the cache; the subnet's ports, as an array; the virtual fabrics, as an array. */
+void paths_subnet(struct answer answer);
+void paths_nodes(struct answer answer);
+void paths_virtual_fabrics(struct answer answer);
+/* Asks for a scan from one unit, or with NULL from all, and gives the state of the cache. */
+void paths_rescan(const char *unit, struct answer answer);
 
 /* Adds {name: integer} members for the metrics. The names of counters end in _total. */
 void paths_counts(json_t *counts);

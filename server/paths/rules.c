@@ -96,12 +96,6 @@ struct throttle rule_throttle(int static_ipd, struct throttle entry)
     return entry;
 }
 
-double rule_rate_share(struct throttle throttle)
-{
-    double share = throttle.ipd ? (double)(1 << throttle.divisor) / throttle.ipd : 1;
-    return share < 1 ? share : 1;
-}
-
 unsigned rule_mtu_bytes(unsigned code)
 {
     static const unsigned bytes[] = {0, 256, 512, 1024, 2048, 4096, 8192, 10240};

@@ -52,8 +52,6 @@ struct errchk rule_errchk_for_lifetime(unsigned lifetime_code);
 int rule_static_ipd(int own_gbps, int peer_gbps);
 /* A path's throttle under table CCA, at the table entry `entry`. */
 struct throttle rule_throttle(int static_ipd, struct throttle entry);
-/* The part of the link's rate that a throttle allows. */
-double rule_rate_share(struct throttle throttle);
 
 /* A path record's codes; 0 for one that is not defined. */
 unsigned rule_mtu_bytes(unsigned code);

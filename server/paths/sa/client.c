@@ -26,6 +26,12 @@ struct sa_client {
 
 static void timed_out(void *arg);
 
+static double patience(const struct sa_query *query)
+{
+    bool long_reply = mad_asks_table(&query->request) && !query->optional;
+    return query->client->settings->sa_timeout * (long_reply ? TABLE_PATIENCE : 1);
+}
+
 /*
  * Each attempt has a new transaction id, so a reply to an earlier one counts as late. A packet
  * that cannot be sent is treated as one that is lost.
@@ -34,9 +40,7 @@ static void transmit(void *arg)
 {
     struct sa_query *query = arg;
     struct sa_client *client = query->client;
-    double timeout = client->settings->sa_timeout;
-    if (mad_asks_table(&query->request))
-        timeout *= TABLE_PATIENCE;
+    double timeout = patience(query);
     client->last_tid = client->last_tid % UINT32_MAX + 1;
     query->tid = client->last_tid;
     mad_set_tid(&query->request, query->tid);
@@ -101,7 +105,7 @@ static void give_up(struct sa_query *query)
               "the SA at LID %u did not answer %u queries from %s port %d: check that a subnet "
               "manager runs",
               port->sm_lid, query->silences, port->unit, port->number);
-    if (clock_now() - client->heard_at < client->settings->sa_timeout * query->silences) {
+    if (query->optional || clock_now() - client->heard_at < patience(query) * query->silences) {
         finish(query, NULL, &err);
         return;
     }

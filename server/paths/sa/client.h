@@ -9,11 +9,12 @@
 
 struct sa_client;
 
-/* The caller holds it, zeroed but for the first two members, until `done` is called. */
+/* The caller holds it, zeroed but for the first three members, until `done` is called. */
 struct sa_query {
     struct sa_request request;
     /* Called once, never from inside sa_client_send, with a reply or with an error. */
     void (*done)(struct sa_query *query, const struct sa_packet *reply, const struct error *err);
+    bool optional; /* an SA may drop it, so silence does not show that the SA is away */
 
     struct sa_client *client;
     uint32_t tid; /* 0 while no packet is out */

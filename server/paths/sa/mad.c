@@ -35,6 +35,10 @@ enum {
     NODE_AT_DESCRIPTION = 44,
     NODE_SIZE = 108,
 
+    SWITCH_AT_LID = 0,
+    SWITCH_AT_TOP = 10,
+    SWITCH_SIZE = 20,
+
     FABRIC_AT_PKEY = 2,
     FABRIC_AT_NAME = 8,
     FABRIC_AT_SERVICE_ID = 72,
@@ -61,6 +65,7 @@ enum {
     NODE_BY_LID = 0,
     NODE_BY_GUID = 8,
     NODE_BY_DESCRIPTION = 14,
+    SWITCH_BY_LID = 0,
     FABRIC_BY_SERVICE_ID = 4,
     PATH_BY_SERVICE_ID_HIGH = 0,
     PATH_BY_SERVICE_ID_LOW = 1,
@@ -119,6 +124,13 @@ void mad_ask_node(struct sa_request *request, uint16_t lid, uint64_t guid, const
     put(record + NODE_AT_LID, 2, lid);
     put(record + NODE_AT_GUID, 8, guid);
     memcpy(record + NODE_AT_DESCRIPTION, description, strnlen(description, DESCRIPTION_SIZE - 1));
+}
+
+void mad_ask_switch(struct sa_request *request, uint16_t lid)
+{
+    uint8_t *record =
+        begin(request, UMAD_METHOD_GET, UMAD_SA_ATTR_SWITCH_INFO_REC, BIT(SWITCH_BY_LID));
+    put(record + SWITCH_AT_LID, 2, lid);
 }
 
 void mad_ask_path(struct sa_request *request, uint16_t slid, uint16_t dlid, uint64_t service_id,
@@ -186,6 +198,8 @@ static size_t record_size(uint16_t attribute)
         return NODE_SIZE;
     case UMAD_SA_ATTR_PATH_REC:
         return sizeof(struct ibv_path_record);
+    case UMAD_SA_ATTR_SWITCH_INFO_REC:
+        return SWITCH_SIZE;
     case ATTRIBUTE_FABRIC:
         return FABRIC_SIZE;
     case UMAD_ATTR_INFORM_INFO:
@@ -203,6 +217,8 @@ static enum sa_outcome outcome_of(uint16_t status)
         return SA_BUSY;
     if (status == UMAD_SA_STATUS_TOO_MANY_RECORDS << 8)
         return SA_TOO_MANY;
+    if (status == UMAD_SA_STATUS_REQ_INVALID << 8 || status == UMAD_SA_STATUS_INVALID_GID << 8)
+        return SA_INVALID;
     return !status || status == UMAD_SA_STATUS_NO_RECORDS << 8 ? SA_RECORDS : SA_REFUSED;
 }
 
@@ -274,6 +290,13 @@ bool mad_node(const struct sa_packet *packet, size_t index, struct node_record *
     get_name(record + NODE_AT_DESCRIPTION, node->description);
     return is_unicast(node->lid) && node->guid && node->type >= NODE_ADAPTER &&
            node->type <= NODE_ROUTER;
+}
+
+bool mad_top_lid(const struct sa_packet *packet, uint16_t *top)
+{
+    const uint8_t *record = record_at(packet, UMAD_SA_ATTR_SWITCH_INFO_REC, 0);
+    *top = record ? (uint16_t)get(record + SWITCH_AT_TOP, 2) : 0;
+    return is_unicast(*top);
 }
 
 bool mad_fabric(const struct sa_packet *packet, size_t index, struct fabric_record *fabric)

@@ -46,6 +46,7 @@ enum sa_outcome {
     SA_CUT_SHORT,
     SA_TOO_MANY,
     SA_BUSY,
+    SA_INVALID, /* as some say of a port or a key that they do not know */
     SA_REFUSED,
 };
 
@@ -62,6 +63,7 @@ struct sa_packet {
 void mad_ask_nodes(struct sa_request *request);
 /* By the one of the three that is not 0 or "". */
 void mad_ask_node(struct sa_request *request, uint16_t lid, uint64_t guid, const char *description);
+void mad_ask_switch(struct sa_request *request, uint16_t lid);
 /* One reversible path. A service id or pkey of 0 is left to the SA. */
 void mad_ask_path(struct sa_request *request, uint16_t slid, uint16_t dlid, uint64_t service_id,
                   uint16_t pkey);
@@ -79,6 +81,8 @@ bool mad_answers(const struct sa_request *request, const struct sa_packet *packe
 
 /* Each reads a record, and returns false if there is none at `index` or it cannot be true. */
 bool mad_node(const struct sa_packet *packet, size_t index, struct node_record *node);
+/* The highest LID that a switch forwards. */
+bool mad_top_lid(const struct sa_packet *packet, uint16_t *top);
 bool mad_fabric(const struct sa_packet *packet, size_t index, struct fabric_record *fabric);
 bool mad_path(const struct sa_packet *packet, struct ibv_path_record *path);
 /* Of a report that a port has come or gone. */

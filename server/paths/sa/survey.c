@@ -41,6 +41,8 @@ static void read_port(const umad_ca_t *unit, const umad_port_t *port, struct por
         .unit_ports = unit->numports,
         .active = port->state == PORT_ACTIVE && port->base_lid && port->sm_lid &&
                   port->base_lid <= LAST_UNICAST_LID,
+        /* The link layer reads InfiniBand there too. udev may rename hfi1_N to opa... */
+        .omni_path = text_starts(unit->ca_name, "hfi") || text_starts(unit->ca_name, "opa"),
         .lid = (uint16_t)port->base_lid,
         .sm_lid = (uint16_t)port->sm_lid,
         .lmc = port->lmc & 7,

@@ -13,7 +13,7 @@ enum {
 struct port_facts {
     char unit[UMAD_CA_NAME_LEN];
     int number, unit_ports;
-    bool active;
+    bool active, omni_path;
     uint16_t lid, sm_lid;
     uint8_t lmc, sm_sl;
     int rate_gbps;

@@ -1,0 +1,33 @@
+/* The fabric addresses of this node and its peers, which each gateway tells on request. Any thread. */
+#pragma once
+
+#include "base/loop.h"
+#include "base/text.h"
+#include "server/paths/destination.h"
+
+/* An active port. What is unknown is 0 or "". */
+struct address_entry {
+    char node[NAME_SIZE], unit[NAME_SIZE], description[DESCRIPTION_SIZE];
+    uint16_t lid;
+    uint8_t lmc;
+    struct gid gid;
+};
+
+void addresses_start(struct loop *loop);
+void addresses_stop(void);
+
+/*
+ * Asks a peer, or with NULL all of them, unless it was asked within `max_age` seconds. The answer
+ * comes on the loop, and is an error only when the gateway stops.
+ */
+void addresses_refresh(const char *node, double max_age, struct answer answer);
+
+/*
+ * The port of a node, as last heard, that `from` reaches best: on its subnet, and of its unit's
+ * name where there is a choice. With NULL, the node's first. A failure says what was last heard.
+ */
+bool addresses_of_node(const char *node, const struct address_entry *from,
+                       struct address_entry *entry, struct error *err);
+/* The port with this LID, GID, GUID or description on the subnet `prefix`. */
+bool addresses_match(const struct destination *destination, uint64_t prefix,
+                     struct address_entry *entry);
