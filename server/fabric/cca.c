@@ -86,6 +86,8 @@ void cca_decide(struct cca *cca, struct cca_file settings, struct cca_file table
         has_table = fail(&table_err, STATUS_INVALID, "has %zu entries and libpsm2 wants %d",
                          cca->table.count, CCA_LEAST_ENTRIES);
 
+    bool usable = cca->has_settings && has_table && !options.override;
+    cca->mode_if_enabled = usable ? CCA_TABLE : CCA_BECN_ECHO;
     if (options.disabled) {
         cca->mode = CCA_DISABLED;
         COPY_TEXT(cca->reason, "disable_cca (PSM2_DISABLE_CCA) is not 0");

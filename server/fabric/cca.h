@@ -35,7 +35,8 @@ struct cca_table {
 };
 
 struct cca {
-    enum cca_mode mode; /* with CCA_TABLE, both settings and table are there */
+    enum cca_mode mode;            /* with CCA_TABLE, both settings and table are there */
+    enum cca_mode mode_if_enabled; /* what it would be without disable_cca */
     char reason[320];
     bool has_settings;
     struct cca_settings settings;

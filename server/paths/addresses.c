@@ -261,10 +261,10 @@ static bool pick_match(const struct address_entry *entries, size_t count,
 {
     for (size_t i = 0; i < count; i++) {
         const struct address_entry *at = &entries[i];
-        bool fits = wanted->lid ? (unsigned)(wanted->lid - at->lid) < 1U << at->lmc
-                    : wanted->gid.guid
-                        ? wanted->gid.guid == at->gid.guid && gid_on_subnet(wanted->gid, at->gid.prefix)
-                        : description_matches(at->description, wanted->name);
+        bool fits = wanted->lid        ? (unsigned)(wanted->lid - at->lid) < 1U << at->lmc
+                    : wanted->gid.guid ? wanted->gid.guid == at->gid.guid &&
+                                             gid_on_subnet(wanted->gid, at->gid.prefix)
+                                       : description_matches(at->description, wanted->name);
         if (fits && on_subnet(at, prefix)) {
             *entry = *at;
             return true;

@@ -1,4 +1,5 @@
-/* The fabric addresses of this node and its peers, which each gateway tells on request. Any thread. */
+/* The fabric addresses of this node and its peers, which each gateway tells on request. Any thread.
+ */
 #pragma once
 
 #include "base/loop.h"

@@ -53,8 +53,7 @@ bool destination_parse(const char *text, struct destination *destination, struct
     struct gid gid;
     *destination = (struct destination){0};
     if (!*text || strlen(text) >= DESCRIPTION_SIZE)
-        return fail(err, STATUS_INVALID,
-                    "'dest' must be a name, LID, GID or GUID of 1 to %d bytes",
+        return fail(err, STATUS_INVALID, "'dest' must be a name, LID, GID or GUID of 1 to %d bytes",
                     DESCRIPTION_SIZE - 1);
     if (parse_bare_guid(text, &number) || parse_u64(text, &number))
         return take_number(text, number, destination, err);

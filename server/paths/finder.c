@@ -79,10 +79,11 @@ static const struct unit *sampled_unit(const struct snapshot *snapshot,
     if (has_lid(port))
         return unit;
     if (port)
-        error_set(err, STATUS_UNAVAILABLE,
-                  "%s port %d is not active, so no path starts there: check its link and the subnet "
-                  "manager",
-                  name, port->number);
+        error_set(
+            err, STATUS_UNAVAILABLE,
+            "%s port %d is not active, so no path starts there: check its link and the subnet "
+            "manager",
+            name, port->number);
     else if (unit)
         error_set(err, STATUS_NOT_FOUND, "%s has no such port", name);
     else if (*name)
@@ -283,9 +284,10 @@ static bool derived_address(const struct finder *finder, struct report *report, 
     }
     char text[100];
     *err = finder->sa_failure;
-    return !err->code && fail(err, STATUS_NOT_FOUND,
-                              "no peer has %s, and no SA is there to ask: give a peer's name or a LID",
-                              destination_text(wanted, text, sizeof text));
+    return !err->code &&
+           fail(err, STATUS_NOT_FOUND,
+                "no peer has %s, and no SA is there to ask: give a peer's name or a LID",
+                destination_text(wanted, text, sizeof text));
 }
 
 static bool set_source(struct report *report, const struct snapshot *snapshot, struct error *err)

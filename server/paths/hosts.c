@@ -89,8 +89,9 @@ static bool add_own(json_t *content, char *const *words, size_t count, struct er
     unsigned long pkey = is_default ? 0 : strtoul(words[3], &end, 16);
     if (count < 3 || count > MOST_WORDS || !parse_int(words[2], &port) || port < 1 || port > 255 ||
         *end || pkey > UINT16_MAX || (!is_default && !(pkey & PARTITION_MASK)))
-        return fail(err, STATUS_INVALID,
-                    "expected an address, a unit, a port and a pkey, such as 'n01 hfi1_0 1 default'");
+        return fail(
+            err, STATUS_INVALID,
+            "expected an address, a unit, a port and a pkey, such as 'n01 hfi1_0 1 default'");
     json_t *own = json_object_get(content, "own");
     if (json_array_size(own) == MOST_OWN_ADDRESSES)
         return fail(err, STATUS_INVALID, "more than the limit of %d addresses", MOST_OWN_ADDRESSES);

@@ -18,7 +18,8 @@ enum resolution {
 #define PATH_OVERRIDES                                                                             \
     "path_resolution|path_selection|path_no_lmc_range|errchk_timeout|hfi_sl|pkey|service_id|"      \
     "disable_cca"
-#define PATH_PARAMETERS "dest|unit|port|src_context|dest_context|size|dest_rate_gbps|" PATH_OVERRIDES
+#define PATH_PARAMETERS                                                                            \
+    "dest|unit|port|src_context|dest_context|size|dest_rate_gbps|" PATH_OVERRIDES
 
 bool paths_start(const struct settings *settings, struct error *err);
 void paths_stop(void);

@@ -47,8 +47,8 @@ static bool read_parameter(struct path_query *query, const char *name, const cha
     return true;
 }
 
-bool query_parse(struct path_query *query, const struct settings *settings, const json_t *parameters,
-                 struct error *err)
+bool query_parse(struct path_query *query, const struct settings *settings,
+                 const json_t *parameters, struct error *err)
 {
     *query = (struct path_query){"", "", -1, -1, -1, -1, -1, .settings = *settings};
     query->settings.path_no_lmc_range = strdup(settings->path_no_lmc_range);

@@ -18,6 +18,6 @@ struct path_query {
 };
 
 /* Either way, query_free comes after. */
-bool query_parse(struct path_query *query, const struct settings *settings, const json_t *parameters,
-                 struct error *err);
+bool query_parse(struct path_query *query, const struct settings *settings,
+                 const json_t *parameters, struct error *err);
 void query_free(struct path_query *query);

@@ -93,12 +93,12 @@ static json_t *describe_throttle(const struct report *report, const struct path 
 {
     int static_ipd = static_ipd_of(report, path), index = UNKNOWN;
     struct throttle active = throttle_of(report, path, static_ipd, &index);
-    return json_pack("{so so so so so}", "static_ipd", json_known(static_ipd), "cca_index",
-                     json_known(index), "active_ipd", json_known(active.ipd), "cca_divisor",
-                     json_known(active.divisor), "rate_share",
-                     active.ipd < 0
-                         ? json_null()
-                         : json_real(cca_rate_share((unsigned)active.ipd, (unsigned)active.divisor)));
+    return json_pack(
+        "{so so so so so}", "static_ipd", json_known(static_ipd), "cca_index", json_known(index),
+        "active_ipd", json_known(active.ipd), "cca_divisor", json_known(active.divisor),
+        "rate_share",
+        active.ipd < 0 ? json_null()
+                       : json_real(cca_rate_share((unsigned)active.ipd, (unsigned)active.divisor)));
 }
 
 /* ---- Paths ---- */
@@ -129,10 +129,10 @@ static json_t *describe_path(const struct report *report, const struct path *pat
         sc = 0;
     int vl = port && sc >= 0 && sc < SC_COUNT ? port->sc2vl[sc] : UNKNOWN;
     int mtu = path->record ? path->mtu : vl >= 0 && vl < VL_COUNT ? port->vl2mtu[vl] : UNKNOWN;
-    json_t *json = json_pack("{si si si so so so so ss}", "slid", path->slid, "dlid", path->dlid,
-                             "sl", path->sl, "sc", json_known(sc), "vl", json_known(vl), "mtu",
-                             json_known(mtu), "pkey", json_hex(path->pkey), "priority",
-                             control ? "control" : "data");
+    json_t *json =
+        json_pack("{si si si so so so so ss}", "slid", path->slid, "dlid", path->dlid, "sl",
+                  path->sl, "sc", json_known(sc), "vl", json_known(vl), "mtu", json_known(mtu),
+                  "pkey", json_hex(path->pkey), "priority", control ? "control" : "data");
     json_object_update_new(json, describe_throttle(report, path));
     json_object_set_new(json, "record", describe_record(path->record));
     return json;
@@ -143,13 +143,18 @@ static size_t derive_paths(const struct report *report, struct path paths[MOST_G
     const struct path_query *query = report->query;
     const struct settings *settings = &query->settings;
     unsigned count = rule_path_count(report->from.lmc, settings->path_selection);
-    double dest_gbps = query->dest_rate_gbps < 0 ? ASSUMED_PEER_GBPS : (double)query->dest_rate_gbps;
+    double dest_gbps =
+        query->dest_rate_gbps < 0 ? ASSUMED_PEER_GBPS : (double)query->dest_rate_gbps;
     for (unsigned i = 0; i < count; i++)
-        paths[i] = (struct path){report->from.lid + i, report->to.lid + i, (unsigned)settings->hfi_sl,
-                                 (unsigned)settings->pkey, UNKNOWN, .dest_gbps = dest_gbps};
+        paths[i] = (struct path){report->from.lid + i,
+                                 report->to.lid + i,
+                                 (unsigned)settings->hfi_sl,
+                                 (unsigned)settings->pkey,
+                                 UNKNOWN,
+                                 .dest_gbps = dest_gbps};
     if (report->port->pkey_count && port_find_pkey(report->port, paths->pkey) == UNKNOWN)
-        report_warn(report->warnings, "the port does not hold the pkey 0x%04x, so PSM2 cannot use it",
-                    paths->pkey);
+        report_warn(report->warnings,
+                    "the port does not hold the pkey 0x%04x, so PSM2 cannot use it", paths->pkey);
     return count;
 }
 
@@ -168,13 +173,15 @@ static size_t recorded_paths(const struct report *report, struct path paths[MOST
                                  record};
     }
     if (report->query->for_derived)
-        report_warn(report->warnings, "hfi_sl, errchk_timeout and dest_rate_gbps change only derived "
-                                      "paths: add path_resolution=derived");
+        report_warn(report->warnings,
+                    "hfi_sl, errchk_timeout and dest_rate_gbps change only derived "
+                    "paths: add path_resolution=derived");
     if (settings->path_rec == PATH_REC_NONE &&
         (paths->sl != settings->hfi_sl || !same_partition(paths->pkey, (unsigned)settings->pkey)))
-        report_warn(report->warnings,
-                    "with path_rec none, libpsm2 ignores these records and uses SL %d and pkey 0x%04x",
-                    (int)settings->hfi_sl, (unsigned)settings->pkey);
+        report_warn(
+            report->warnings,
+            "with path_rec none, libpsm2 ignores these records and uses SL %d and pkey 0x%04x",
+            (int)settings->hfi_sl, (unsigned)settings->pkey);
     return count;
 }
 
@@ -229,8 +236,9 @@ static json_t *describe_measured(const char *peer)
         return json_null();
     json_t *probes = lanes_last_probes(peer);
     json_t *measured = json_pack(
-        "{so so}", "latency", describe_measurement(json_object_get(probes, "latency"), "latency_us"),
-        "bandwidth", describe_measurement(json_object_get(probes, "bandwidth"), "bytes_per_second"));
+        "{so so}", "latency",
+        describe_measurement(json_object_get(probes, "latency"), "latency_us"), "bandwidth",
+        describe_measurement(json_object_get(probes, "bandwidth"), "bytes_per_second"));
     json_decref(probes);
     return measured;
 }
@@ -239,15 +247,15 @@ static json_t *describe_ends(const struct report *report)
 {
     const struct group *group = report->group;
     const struct address_entry *to = &report->to;
-    return json_pack("{ss sb sb so so si s{so so si so so} so so}", "source",
-                     group ? "sa" : "derived", "simulated", report->simulated, "stale", report->stale,
-                     "age_seconds", group ? json_real(clock_now() - group->fetched_at) : json_null(),
-                     "unit", json_bytes(report->from.unit), "port", report->port_number,
-                     "destination", "node", json_name(to->node), "description",
-                     json_name(to->description), "lid", to->lid, "gid", json_gid(to->gid), "guid",
-                     to->gid.guid ? json_hex(to->gid.guid) : json_null(), "service_id",
-                     json_hex(report->query->settings.service_id), "virtual_fabric",
-                     json_name(report->virtual_fabric));
+    return json_pack(
+        "{ss sb sb so so si s{so so si so so} so so}", "source", group ? "sa" : "derived",
+        "simulated", report->simulated, "stale", report->stale, "age_seconds",
+        group ? json_real(clock_now() - group->fetched_at) : json_null(), "unit",
+        json_bytes(report->from.unit), "port", report->port_number, "destination", "node",
+        json_name(to->node), "description", json_name(to->description), "lid", to->lid, "gid",
+        json_gid(to->gid), "guid", to->gid.guid ? json_hex(to->gid.guid) : json_null(),
+        "service_id", json_hex(report->query->settings.service_id), "virtual_fabric",
+        json_name(report->virtual_fabric));
 }
 
 json_t *report_json(const struct report *report)
@@ -258,10 +266,10 @@ json_t *report_json(const struct report *report)
     for (size_t i = 0; i < count; i++)
         json_array_append_new(list, describe_path(report, &paths[i], i == 0 && count > 1));
     json_object_update_new(json, describe_selection(report, (unsigned)count));
-    json_object_update_new(
-        json, json_pack("{so ss? so so sO}", "errchk_timeout", describe_errchk(report), "cca_mode",
-                        report->port ? cca_mode_name(mode_of(report)) : NULL, "measured",
-                        describe_measured(report->to.node), "paths", list, "warnings",
-                        report->warnings));
+    json_object_update_new(json, json_pack("{so ss? so so sO}", "errchk_timeout",
+                                           describe_errchk(report), "cca_mode",
+                                           report->port ? cca_mode_name(mode_of(report)) : NULL,
+                                           "measured", describe_measured(report->to.node), "paths",
+                                           list, "warnings", report->warnings));
     return json;
 }

@@ -86,8 +86,8 @@ static void send_reply(struct acm_exchange *exchange, const struct acm_reply *re
 static void read_client(void *arg)
 {
     struct client *client = arg;
-    ssize_t count =
-        recv(client->watch.fd, client->input + client->held, sizeof client->input - client->held, 0);
+    ssize_t count = recv(client->watch.fd, client->input + client->held,
+                         sizeof client->input - client->held, 0);
     if (count > 0)
         client->held += (size_t)count;
     client->broken = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);

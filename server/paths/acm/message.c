@@ -114,7 +114,10 @@ static void append(struct acm_reply *reply, const void *data, size_t size)
 static void begin(struct acm_reply *reply, const struct acm_request *request, uint8_t status,
                   uint8_t count)
 {
-    struct acm_hdr header = {ACM_VERSION, request->header.opcode | ACM_OP_ACK, status, {count},
+    struct acm_hdr header = {ACM_VERSION,
+                             request->header.opcode | ACM_OP_ACK,
+                             status,
+                             {count},
                              .tid = request->header.tid};
     reply->size = 0;
     append(reply, &header, sizeof header);

@@ -62,7 +62,8 @@ static const struct ibv_path_record *fitting_record(const struct acm_exchange *e
 {
     const struct ibv_path_record *wanted = &exchange->request.path;
     const struct group *group = exchange->lookup.group;
-    for (const struct ibv_path_record *at = group->records; at < group->records + group->count; at++)
+    for (const struct ibv_path_record *at = group->records; at < group->records + group->count;
+         at++)
         if ((!wanted->slid || at->slid == wanted->slid) &&
             (!wanted->dlid || at->dlid == wanted->dlid))
             return at;
@@ -74,7 +75,8 @@ static bool look_up_pair(struct acm_exchange *exchange)
 {
     struct lookup *lookup = &exchange->lookup;
     const struct port_facts *port = &lookup->source->port;
-    unsigned slid = be16toh(exchange->request.path.slid), dlid = be16toh(exchange->request.path.dlid);
+    unsigned slid = be16toh(exchange->request.path.slid),
+             dlid = be16toh(exchange->request.path.dlid);
     unsigned from = slid ? slid - port->lid : 0, to = dlid ? dlid - lookup->node->record.lid : 0;
     if (lookup->key.slid_offset || lookup->key.dlid_offset || !(from | to) ||
         (from | to) >> port->lmc)

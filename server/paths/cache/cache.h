@@ -1,4 +1,5 @@
-/* The cache of the SA: a source for each local port. For the loop's thread, but for start and stop. */
+/* The cache of the SA: a source for each local port. For the loop's thread, but for start and stop.
+ */
 #pragma once
 
 #include "server/paths/cache/source.h"

@@ -43,13 +43,12 @@ static json_t *describe_node(const struct source *source, const struct node *nod
     static const char *const types[] = {
         [NODE_ADAPTER] = "adapter", [NODE_SWITCH] = "switch", [NODE_ROUTER] = "router"};
     const struct node_record *record = &node->record;
-    return json_pack("{so so ss si so so so si sI}", "unit", json_bytes(source->port.unit),
-                     "description", json_bytes(record->description), "type", types[record->type],
-                     "lid", record->lid, "gid",
-                     json_gid((struct gid){source->port.gid.prefix, record->guid}), "guid",
-                     json_hex(record->guid), "node_guid", json_hex(record->node_guid),
-                     "port_number", record->port_number, "paths",
-                     (json_int_t)node_path_count(node));
+    return json_pack(
+        "{so so ss si so so so si sI}", "unit", json_bytes(source->port.unit), "description",
+        json_bytes(record->description), "type", types[record->type], "lid", record->lid, "gid",
+        json_gid((struct gid){source->port.gid.prefix, record->guid}), "guid",
+        json_hex(record->guid), "node_guid", json_hex(record->node_guid), "port_number",
+        record->port_number, "paths", (json_int_t)node_path_count(node));
 }
 
 json_t *describe_nodes(void)
@@ -94,10 +93,10 @@ static json_t *describe_fabric(const struct source *source, const struct fabric_
         struct service range = services->ranges[i];
         if (!serves(source, fabric, range.low))
             continue;
-        json_array_append_new(ids, range.low == range.high
-                                       ? json_hex(range.low)
-                                       : json_sprintf("0x%" PRIx64 "-0x%" PRIx64, range.low,
-                                                      range.high));
+        json_array_append_new(
+            ids, range.low == range.high
+                     ? json_hex(range.low)
+                     : json_sprintf("0x%" PRIx64 "-0x%" PRIx64, range.low, range.high));
     }
     return json_pack("{so ss so si so so sb so}", "unit", json_bytes(source->port.unit), "source",
                      source->fabrics.count ? "sa" : "partition", "name", json_bytes(fabric->name),

@@ -272,8 +272,8 @@ size_t keys_to_refresh(const struct source *source, const struct node *node,
     if (node->record.type == NODE_ADAPTER) {
         count = add_key(keys, count, services_key_of(&owner->services, owner->settings));
         for (size_t i = 0; i < owner->services.count; i++)
-            count =
-                add_key(keys, count, (struct group_key){.service_id = owner->services.ranges[i].low});
+            count = add_key(keys, count,
+                            (struct group_key){.service_id = owner->services.ranges[i].low});
         if (owner->settings->default_fabric == DEFAULT_FABRIC_ALL)
             count = add_key(keys, count, (struct group_key){.partition = DEFAULT_PARTITION});
     }

@@ -1,4 +1,5 @@
-/* Finds the paths to a destination in a source's table, or has them fetched. For the loop's thread. */
+/* Finds the paths to a destination in a source's table, or has them fetched. For the loop's thread.
+ */
 #pragma once
 
 #include "server/paths/cache/source.h"

@@ -333,8 +333,8 @@ static void advance(struct scan *scan)
 {
     /* Each takes one step, or returns false if it has none to take now. */
     static bool (*const steps[PHASE_END])(struct scan *) = {
-        ask_node_table, walk, walk, ask_top_lid, ask_missing_node, ask_fabrics, ask_service,
-        ask_paths,
+        ask_node_table,   walk,        walk,        ask_top_lid,
+        ask_missing_node, ask_fabrics, ask_service, ask_paths,
     };
     int64_t window = 2 * scan->source->owner->settings->sa_queries;
     while (scan->phase != PHASE_END && !cut_off(scan) && scan->pending < window) {

@@ -105,7 +105,8 @@ static int compare_matches(const struct node *node, const struct node *other, co
 static struct node *by_name(const struct table *table, const char *name, bool *ambiguous)
 {
     struct node *best = NULL, *node;
-    LL_FOREACH2(table->by_host[host_bucket(name)], node, same_bucket) {
+    LL_FOREACH2(table->by_host[host_bucket(name)], node, same_bucket)
+    {
         if (!description_matches(node->record.description, name))
             continue;
         int order = best ? compare_matches(node, best, name) : -1;
@@ -130,8 +131,10 @@ struct node *table_find(const struct table *table, const struct destination *des
                                                 : by_name(table, destination->name, &ambiguous);
     char text[100];
     if (ambiguous)
-        error_set(err, STATUS_CONFLICT, "several adapters have the description '%s': give a LID or "
-                  "a GUID", node->record.description);
+        error_set(err, STATUS_CONFLICT,
+                  "several adapters have the description '%s': give a LID or "
+                  "a GUID",
+                  node->record.description);
     else if (!node)
         error_set(err, STATUS_NOT_FOUND, "the SA knows no port with %s",
                   destination_text(destination, text, sizeof text));

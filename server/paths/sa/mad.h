@@ -76,7 +76,8 @@ bool mad_asks_table(const struct sa_request *request);
 /* Takes a reply or a report of a known kind, if it is long enough for what it claims. */
 bool mad_parse(const uint8_t *bytes, size_t size, struct sa_packet *packet);
 bool mad_is_report(const struct sa_packet *packet);
-/* Whether the packet is of the request's kind and, after a Get, holds a sound and fitting record. */
+/* Whether the packet is of the request's kind and, after a Get, holds a sound and fitting record.
+ */
 bool mad_answers(const struct sa_request *request, const struct sa_packet *packet);
 
 /* Each reads a record, and returns false if there is none at `index` or it cannot be true. */
