@@ -1717,7 +1717,7 @@ components:
               port: {type: integer}
               state: {enum: [down, starting, live, stale]}
               lid: {type: [integer, 'null']}
-              gid: {type: string}
+              gid: {type: [string, 'null']}
               sm_lid: {type: [integer, 'null']}
               subscribed: {type: boolean}
               scanning: {type: boolean}

@@ -56,6 +56,7 @@ struct link_event {
     char unit[NAME_SIZE];
     int port; /* 0 for the whole unit */
     char detail[160];
+    bool reregister; /* with LINK_CHANGED: the subnet manager has lost its subscriptions */
 };
 
 /*

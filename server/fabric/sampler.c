@@ -71,12 +71,27 @@ static void open_verbs(struct sampler *sampler)
         close_verbs(sampler);
 }
 
+static void announce_reregister(const struct sampler *sampler, int port)
+{
+    struct link_event event = {.change = LINK_CHANGED,
+                               .port = port,
+                               .detail = "the subnet manager asks its clients to register again",
+                               .reregister = true};
+    COPY_TEXT(event.unit, sampler->last->name);
+    board_lock();
+    if (!sampler->retired)
+        board_announce(&event);
+    board_unlock();
+}
+
 static void drain_verbs(struct sampler *sampler)
 {
     struct ibv_async_event event;
     bool fatal = false, any = false;
     for (; !fatal && !ibv_get_async_event(sampler->verbs, &event); any = true) {
         fatal = event.event_type == IBV_EVENT_DEVICE_FATAL;
+        if (event.event_type == IBV_EVENT_CLIENT_REREGISTER)
+            announce_reregister(sampler, event.element.port_num);
         ibv_ack_async_event(&event);
     }
     /* The kernel cannot finish removing a device while it is open. */

@@ -12,17 +12,20 @@
 static const struct settings *settings;
 static struct loop *loop;
 
-static void resurvey(json_t *args, struct answer answer)
+static void resurvey(json_t *reregister, struct answer answer)
 {
-    (void)args, (void)answer;
-    cache_resurvey();
+    (void)answer;
+    struct error err;
+    if (json_is_true(reregister))
+        cache_rescan("", &err);
+    else
+        cache_resurvey();
 }
 
 /* Derived paths need no notice: each is worked out from the latest sample. */
 static void link_changed(const struct link_event *event)
 {
-    (void)event;
-    loop_call(loop, resurvey, NULL, NO_ANSWER);
+    loop_call(loop, resurvey, json_boolean(event->reregister), NO_ANSWER);
 }
 
 bool paths_start(const struct settings *all, struct error *err)

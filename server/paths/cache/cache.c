@@ -203,8 +203,7 @@ bool cache_rescan(const char *unit, struct error *err)
 
 bool cache_start(struct loop *loop, const struct settings *settings, struct error *err)
 {
-    owner = (struct source_owner){loop, settings, .changed = changed, .resurvey = cache_resurvey,
-                                  .full_rescan = full_rescan};
+    owner = (struct source_owner){loop, settings, .changed = changed, .full_rescan = full_rescan};
     if (!services_parse(settings, &owner.services, err) || !publish_start(loop, settings, err))
         return false;
     pool = pool_start("paths-survey", 1, err);

@@ -12,9 +12,9 @@ void cache_stop(void);
 /* NULL past the last. In order of unit and port, but for those that appeared later. */
 struct source *cache_source(size_t index);
 const struct services *cache_services(void);
-/* Has the local ports and the address files read again. */
+/* Has the local ports and the address files read again, and the subscriptions renewed. */
 void cache_resurvey(void);
-/* Asks for a scan from one unit, or with "" from all. */
+/* The same, and asks for a scan from one unit, or with "" from all. */
 bool cache_rescan(const char *unit, struct error *err);
 /* Fails with UNAVAILABLE and the reason, unless some port can ask an SA. */
 bool cache_usable(struct error *err);

@@ -66,7 +66,7 @@ static void ask_for_traps(struct source *source, bool subscribe)
     }
 }
 
-/* ---- What the SA and the driver report ---- */
+/* ---- What the SA reports ---- */
 
 static void announce_destination(const struct source *source, const char *change,
                                  const struct node_record *record)
@@ -171,14 +171,6 @@ static void take_presence(void *arg, const struct error *silence)
     }
 }
 
-static void take_port_event(void *arg, enum port_event event)
-{
-    const struct source *source = arg;
-    if (event == PORT_NEW_MANAGER)
-        source->owner->full_rescan();
-    source->owner->resurvey();
-}
-
 /* ---- The port ---- */
 
 static void shut(struct source *source)
@@ -247,10 +239,6 @@ void source_update(struct source *source, const struct port_facts *port)
     if (!port->active || !same_address(port, &was) || broken)
         go_down(source);
     source->port = *port;
-    if (broken) {
-        port_events_close(source->port_events);
-        source->port_events = NULL;
-    }
     if (!port->active)
         return;
     if (!source->client) {
@@ -263,9 +251,6 @@ void source_update(struct source *source, const struct port_facts *port)
                  port->rate_gbps != was.rate_gbps)
             scan_port_again(source);
     }
-    if (source->client && !source->port_events)
-        source->port_events = port_events_open(source->owner->loop, port->unit, port->number,
-                                               take_port_event, source);
 }
 
 struct source *source_new(const struct source_owner *owner, const struct port_facts *port)
@@ -292,6 +277,5 @@ void source_leave(struct source *source)
 void source_free(struct source *source)
 {
     shut(source);
-    port_events_close(source->port_events);
     free(source);
 }

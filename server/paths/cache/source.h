@@ -7,7 +7,6 @@
 #include "server/paths/cache/services.h"
 #include "server/paths/counters.h"
 #include "server/paths/sa/client.h"
-#include "server/paths/sa/port_events.h"
 
 enum source_state {
     SOURCE_DOWN,     /* or its umad device cannot be used */
@@ -22,7 +21,6 @@ struct source_owner {
     const struct settings *settings;
     struct services services;
     void (*changed)(void);     /* a table or a state */
-    void (*resurvey)(void);    /* the local ports may have changed */
     void (*full_rescan)(void); /* the subnet may have changed anywhere */
 };
 
@@ -38,7 +36,6 @@ struct source {
     enum source_state state;
     struct error trouble;     /* why it is down or stale, or why the last scan failed */
     struct sa_client *client; /* NULL while down */
-    struct port_events *port_events;
 
     struct trap_query {
         struct sa_query query;
