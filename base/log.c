@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include "base/clock.h"
+#include "base/fields.h"
 #include "base/file.h"
 #include "base/settings.h"
 #include "base/text.h"
@@ -35,14 +36,36 @@ struct record {
     unsigned suppressed;
 };
 
-void log_configure(const struct settings *settings)
+static void configure(int level, bool json, const char *subsystems, const char *transports)
 {
     pthread_mutex_lock(&lock);
-    threshold = settings->log_level;
-    config.json = settings->log_format == LOG_FORMAT_JSON;
-    COPY_TEXT(config.subsystems, settings->log_subsystems);
-    COPY_TEXT(config.transports, settings->log_transports);
+    threshold = level;
+    config.json = json;
+    COPY_TEXT(config.subsystems, subsystems);
+    COPY_TEXT(config.transports, transports);
     pthread_mutex_unlock(&lock);
+}
+
+void log_configure(const struct settings *settings)
+{
+    configure(settings->log_level, settings->log_format == LOG_FORMAT_JSON,
+              settings->log_subsystems, settings->log_transports);
+}
+
+json_t *log_pack(void)
+{
+    pthread_mutex_lock(&lock);
+    json_t *packed =
+        json_pack("{si sb so so}", "level", (int)threshold, "json", config.json, "subsystems",
+                  json_bytes(config.subsystems), "transports", json_bytes(config.transports));
+    pthread_mutex_unlock(&lock);
+    return packed;
+}
+
+void log_unpack(const json_t *packed)
+{
+    configure((int)int_at(packed, "level"), bool_at(packed, "json"), text_at(packed, "subsystems"),
+              text_at(packed, "transports"));
 }
 
 void log_set_transport(const char *transport)

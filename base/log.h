@@ -21,6 +21,9 @@ struct log_site {
 
 struct settings;
 void log_configure(const struct settings *settings);
+/* The level, form and filters in force, and putting those in force: for workers, after a reload. */
+json_t *log_pack(void);
+void log_unpack(const json_t *packed);
 /* Names the transport of every later line of this process that gives none: for workers. */
 void log_set_transport(const char *transport);
 bool log_enabled(enum log_level level);

@@ -33,10 +33,14 @@ static bool set_text(const struct setting *row, char **field, const char *text, 
     return true;
 }
 
-static bool starts_pair(const char *text)
+/* After spaces alone, a later ", " shows that the text is still part of the value. */
+static bool starts_pair(const char *separators)
 {
-    while (isalnum((unsigned char)*text) || (*text && strchr("._-[], ", *text)))
-        text++;
+    const char *text = separators + strspn(separators, ",; \n");
+    bool spaces_alone = text == separators + strspn(separators, " ");
+    for (; isalnum((unsigned char)*text) || (*text && strchr("._-[], ", *text)); text++)
+        if (spaces_alone && text_starts(text, ", "))
+            return false;
     return *text == '=';
 }
 
@@ -48,7 +52,7 @@ static size_t item_length(const char *text)
 {
     const char *equals = strchr(text, '=');
     const char *at = equals ? equals + strspn(equals, "= ") : text + strlen(text);
-    while (*at && !(strchr(",; \n", *at) && starts_pair(at + strspn(at, ",; \n"))))
+    while (*at && !(strchr(",; \n", *at) && starts_pair(at)))
         at++;
     return (size_t)(at - text);
 }

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/pool.h"
 #include "server/exports/exports.h"
+#include "server/lanes/lanes.h"
 #include "server/peers/peers.h"
 
 #include <stdlib.h>
@@ -38,6 +39,7 @@ static bool apply(const struct settings *settings, struct error *err)
         parts[i].settle(ok);
     if (ok) {
         log_configure(settings);
+        lanes_pass_on_log_filters();
         api_show_settings(settings);
     }
     return ok;

@@ -8,6 +8,8 @@ bool lanes_start(const struct settings *settings, struct error *err);
 /* Ends every lane while the peers can still be told. Waits for that, briefly. */
 void lanes_hang_up(void);
 void lanes_stop(void);
+/* Makes the running workers log as this process now does. */
+void lanes_pass_on_log_filters(void);
 
 /* This node's open endpoints: [{pid, peer, transport, address, unit, cpus, state, ...}]. */
 json_t *lanes_endpoints(void);

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/fields.h"
 #include "base/file.h"
+#include "base/log.h"
+#include "server/lanes/lanes.h"
 #include "server/lanes/streams.h"
 #include "transport/messages.h"
 #include "transport/segments.h"
@@ -211,9 +213,22 @@ struct process *process_start(const struct transport_kind *kind, struct error *e
         return NULL;
     }
     process_send(process, "load",
-                 json_pack("{so ss so}", "settings", settings_pack(settings), "kind", kind->name,
-                           "module", json_bytes(kind->module)));
+                 json_pack("{so so ss so}", "settings", settings_pack(settings), "log", log_pack(),
+                           "kind", kind->name, "module", json_bytes(kind->module)));
     return process;
+}
+
+static void send_log_filters(json_t *args, struct answer answer)
+{
+    (void)args;
+    for (struct process *process = processes; process; process = process->next)
+        process_send(process, "log", log_pack());
+    answer_ok(answer, json_null());
+}
+
+void lanes_pass_on_log_filters(void)
+{
+    loop_call(control_loop(), send_log_filters, NULL, NO_ANSWER);
 }
 
 void processes_stop(void)

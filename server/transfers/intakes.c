@@ -1,4 +1,5 @@
 /* The receiving gateway's part: admitting attempts one at a time, and clearing up after them. */
+#include "base/audit.h"
 #include "base/clock.h"
 #include "base/fields.h"
 #include "server/exports/confine.h"
@@ -140,6 +141,16 @@ static bool fill(struct intake *intake, const json_t *args, const json_t *messag
     return path_join(intake->path, folder + 1, path, err);
 }
 
+static void audit_intake(const struct intake *intake)
+{
+    char path[PATH_MAX + 1];
+    snprintf(path, sizeof path, "/%s", intake->path);
+    if (intake->writes)
+        audit_record("peer", json_pack("{ss ss so so}", "client", intake->stream.peer, "method",
+                                       "RECEIVE", "target", json_bytes(path), "transfer",
+                                       json_sprintf("%016" PRIx64, intake->transfer)));
+}
+
 /* {leg, lane, destination, common} -> {}, once our worker is ready for the sender's frames. */
 static void serve_receive(json_t *args, struct answer answer)
 {
@@ -153,6 +164,7 @@ static void serve_receive(json_t *args, struct answer answer)
     if (ok && !waits) {
         intake->answer = answer;
         DL_APPEND(intakes, intake);
+        audit_intake(intake);
         stream_begin(&intake->stream, message);
         return;
     }

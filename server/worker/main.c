@@ -26,7 +26,7 @@ static void load(const json_t *message)
     worker.settings = settings_unpack(json_object_get(message, "settings"), &err);
     if (!worker.settings)
         control_fail(&err);
-    log_configure(worker.settings);
+    log_unpack(json_object_get(message, "log"));
     log_set_transport(kind.name);
     worker.module = transport_load(worker.settings, &kind, &info, &err);
     if (!worker.module)
@@ -73,6 +73,9 @@ int main(void)
             start_progress_thread(message);
         } else if (!strcmp(op, "load") || !strcmp(op, "check")) {
             (*op == 'l' ? load : check_cross_memory)(message);
+            json_decref(message);
+        } else if (!strcmp(op, "log")) {
+            log_unpack(message);
             json_decref(message);
         } else {
             progress_post(message);
