@@ -167,7 +167,8 @@ TEST(a_reader_that_stops_reading_holds_up_no_publisher)
     expect(http(a, (struct call){.method = "POST", .path = "/v1/drain"}), 200);
     for (int i = 0; i < 330; i++)
         expect(send_json(a, "POST", "/v1/transfers",
-                         "{'source': 'a:data/%s', 'destination': 'a:data/%d/%s'}", escaped, i, escaped),
+                         "{'source': 'a:data/%s', 'destination': 'a:data/%d/%s'}", escaped, i,
+                         escaped),
                202);
     bool reset = false;
     char block[65536];
