@@ -27,8 +27,8 @@ struct node {
     bool asking;
     double asked_at, heard_at, heard_wall;
     double sent_rate, received_rate; /* between its last two reports; NAN if unknown */
- uint64_t id;
- UT_hash_handle by_name, by_id;
+    uint64_t id;
+    UT_hash_handle by_name, by_id;
 };
 
 struct reader {
@@ -57,7 +57,8 @@ static void report(json_t *args, struct answer answer)
         "transfers_queued", transfers.queued, "transfers_running", transfers.running, "bytes_sent",
         (json_int_t)lanes.bytes_sent, "bytes_received", (json_int_t)lanes.bytes_received);
     answer_ok(answer, json_pack("{ss sb so so}", "version", PSMGATE_VERSION, "simulated",
-                                strcmp(settings->sysfs_root, "/sys") != 0, "health", doctor_health(), "load", load));
+                                strcmp(settings->sysfs_root, "/sys") != 0, "health",
+                                doctor_health(), "load", load));
 }
 
 static json_t *copy_member(const struct node *node, const char *key)
@@ -79,9 +80,9 @@ static json_t *describe(const struct node *node, double now)
     json_object_set_new(load, "sent_per_second", rate_or_null(node->sent_rate, stale));
     json_object_set_new(load, "received_per_second", rate_or_null(node->received_rate, stale));
     return json_pack("{ss sb ss sb so so so? so? so? so? so?}", "name", node->name, "self",
-                     !strcmp(node->name, peers_self()), "state", state, "stale", stale, "age_seconds",
-                     node->report ? json_real(round(age * 1e3) / 1e3) : json_null(), "last_seen",
-                     json_time(node->heard_wall), "error",
+                     !strcmp(node->name, peers_self()), "state", state, "stale", stale,
+                     "age_seconds", node->report ? json_real(round(age * 1e3) / 1e3) : json_null(),
+                     "last_seen", json_time(node->heard_wall), "error",
                      node->fault.code ? error_to_json(&node->fault) : NULL, "version",
                      copy_member(node, "version"), "simulated", copy_member(node, "simulated"),
                      "health", copy_member(node, "health"), "load", load);
@@ -144,9 +145,9 @@ static double rate_of(const struct node *node, const json_t *latest, const char 
 static void on_report(uint64_t id, json_t *result, const struct error *err)
 {
     struct node *node;
- HASH_FIND(by_id, node_ids, &id, sizeof id, node);
- if (!node)
- return;
+    HASH_FIND(by_id, node_ids, &id, sizeof id, node);
+    if (!node)
+        return;
     node->asking = false;
     node->fault = err ? *err : (struct error){0};
     if (!err) {

@@ -31,7 +31,9 @@ TEST(gives_each_nodes_version_health_and_load)
 {
     struct gateway *a = quiet_gateway("z"), *b = quiet_gateway("b");
     gateway_set(b, "max_endpoints", "7");
-    must(SOURCE_DIR "/scripts/sample-sysfs make '%s' && " SOURCE_DIR "/scripts/sample-sysfs down '%s'", b->data, b->data);
+    must(SOURCE_DIR "/scripts/sample-sysfs make '%s' && " SOURCE_DIR
+                    "/scripts/sample-sysfs down '%s'",
+         b->data, b->data);
     gateway_set(b, "sysfs_root", "%s", b->data);
     start_pair(a, b);
     json_t *reply = expect(get(a, "/v1/cluster/summary?wait=30"), 200);
