@@ -1,0 +1,117 @@
+/*
+ * Kills and freezes workers and servers at random during copies of a mixed tree.
+ * CHAOS_ROUNDS (4) and CHAOS_SEED (1) set the run. Round n uses the seed CHAOS_SEED + n alone, so
+ * that one round can be repeated by itself.
+ */
+#include "tests/copying/copying.h"
+
+#include <inttypes.h>
+
+static uint64_t number_from(const char *variable, uint64_t usual)
+{
+    const char *text = getenv(variable);
+    if (text && !parse_u64(text, &usual))
+        FAIL("%s must be a whole number", variable);
+    return usual;
+}
+
+static void pause_up_to(double seconds, uint64_t *random)
+{
+    clock_sleep(seconds * (double)(next_random(random) % 1000) / 1000);
+}
+
+static void signal_worker(const struct gateway *gateway, int signal_number, uint64_t pick)
+{
+    pid_t pids[16];
+    size_t count = gateway_children(gateway, pids, COUNT_OF(pids));
+    /* Mostly one with a lane, since there is always a spare one too. */
+    json_t *endpoints = endpoints_of(gateway);
+    size_t lanes = json_array_size(endpoints);
+    json_int_t pid =
+        lanes ? json_integer_value(at(json_array_get(endpoints, pick % lanes), "pid")) : 0;
+    if (count && (pid <= 1 || pick % 7 == 0))
+        pid = pids[pick % count];
+    if (pid > 1)
+        kill((pid_t)pid, signal_number);
+}
+
+static void strike(struct cluster g, uint64_t *random)
+{
+    struct gateway *victim = g.nodes[next_random(random) % g.count];
+    unsigned kind = next_random(random) % 7;
+    if (kind < 3) {
+        printf(" %s a worker of %s;", kind ? "kill" : "freeze", victim->name);
+        signal_worker(victim, kind ? SIGKILL : SIGSTOP, next_random(random));
+    } else if (kind == 3) {
+        printf(" freeze %s;", victim->name);
+        kill(victim->pid, SIGSTOP);
+        pause_up_to(1.5, random);
+        kill(victim->pid, SIGCONT);
+    } else {
+        printf(" %s %s;", kind == 4 ? "stop" : "kill", victim->name);
+        (kind == 4 ? gateway_stop : gateway_kill)(victim);
+        pause_up_to(0.2, random);
+        gateway_start(victim);
+    }
+    fflush(stdout);
+}
+
+/* Whatever has its real name is whole, at any moment. */
+static void assert_no_wrong_byte(const struct gateway *source, const struct gateway *destination)
+{
+    const char *check = "cd %s 2>/dev/null || exit 0; find . -type f ! -name '.psmgate-*' "
+                        "2>/dev/null | xargs -r md5sum | (cd %s && md5sum --quiet -c - 2>&1) | "
+                        "grep FAILED";
+    assert_string_equal(shell(check, in(destination, "tree"), in(source, "tree")).text, "");
+}
+
+static void play_round(struct cluster g, uint64_t seed)
+{
+    uint64_t random = seed;
+    struct gateway *asked = g.nodes[next_random(&random) % g.count];
+    size_t destinations = 1 + next_random(&random) % 2;
+    printf("seed %" PRIu64 ": ask %s, %zu destinations;", seed, asked->name, destinations);
+    make_mixed_tree(in(g.a, "tree"), 18 * MIB, seed);
+    json_t *transfer = submit_at(asked, "a:data/tree",
+                                 destinations == 1 ? "b:data/tree" : "b,c:data/tree", 24 * MIB);
+    for (uint64_t strikes = 1 + next_random(&random) % 3; strikes; strikes--) {
+        pause_up_to(0.7, &random);
+        strike(g, &random);
+        assert_no_wrong_byte(g.a, g.nodes[destinations]);
+    }
+    json_t *done = await_end(asked, transfer, "succeeded");
+    printf(" %" PRId64 " attempts\n", int_of(done, "attempts"));
+    CHECK(int_of(done, "files_done") == int_of(done, "files_total"), done);
+    for (size_t i = 1; i <= destinations; i++)
+        assert_same_tree(in(g.a, "tree"), in(g.nodes[i], "tree"));
+    must("cd %s && chmod -R u+w */data && rm -rf */data/tree", test_dir());
+}
+
+/* Once idle, a gateway has only its spare worker. */
+static void await_rest(struct cluster g)
+{
+    for (size_t i = 0; i < g.count; i++)
+        WAIT_FOR(!count_of(endpoints_of(g.nodes[i]), "") && child_count(g.nodes[i]) == 1);
+}
+
+TEST(no_wrong_byte_no_false_success_no_hang_and_no_leak)
+{
+    struct cluster g = cluster_new("a,b,c");
+    uint64_t rounds = number_from("CHAOS_ROUNDS", 4), seed = number_from("CHAOS_SEED", 1);
+    cluster_set(g, "stall_timeout", "1");
+    cluster_set(g, "conn_timeout", "5");
+    cluster_set(g, "lane_idle_timeout", "0.5");
+    cluster_set(g, "lanes_per_peer", "2");
+    cluster_allow_warnings(g);
+    cluster_start(g);
+    await_rest(g);
+    size_t descriptors = descriptor_count(g.a->pid);
+    for (uint64_t round = 0; round < rounds; round++)
+        play_round(g, seed + round);
+    await_rest(g);
+    /* Connections between the gateways stay open. Each also checks its own count as it stops. */
+    for (size_t i = 0; i < g.count; i++) {
+        WAIT_FOR(descriptor_count(g.nodes[i]->pid) <= descriptors + 32);
+        assert_string_equal(must("ls -A %s", g.nodes[i]->data), "");
+    }
+}
