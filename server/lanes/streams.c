@@ -66,7 +66,7 @@ static struct lane *least_used(const char *peer)
 static struct lane *find_lane(struct stream *stream)
 {
     struct lane *own = lane_to(stream->peer, rail_of(stream)), *any = least_used(stream->peer);
-    if (any && (stream->rail == ANY_RAIL || stream->refusals >= REFUSALS_BEFORE_SHARING))
+    if (any && (stream->rail == ANY_RAIL || stream->shares))
         return any;
     if (own && own->sending >= MOST_STREAMS)
         error_set(&stream->waiting, STATUS_BUSY, "the lane to %s carries %d transfers already",
@@ -151,8 +151,10 @@ void streams_refuse(const char *peer, int rail, const struct error *why)
         if (why->code == STATUS_BUSY) {
             stream->waiting = *why;
             stream->retry_at = clock_now() + chance * fmin(0.5, 0.005 * exp2(stream->refusals++));
+            /* A peer that has no lane to us at all is not refusing this rail. */
+            stream->shares = stream->refusals >= REFUSALS_BEFORE_SHARING && least_used(peer);
         } else if (least_used(peer)) { /* one rail is out of order */
-            stream->refusals = REFUSALS_BEFORE_SHARING;
+            stream->shares = true;
         } else {
             finish(stream, NULL, why);
         }

@@ -36,6 +36,7 @@ struct stream {
     struct error waiting; /* why it has no lane yet, if there is more to it than the set-up */
     double retry_at;
     unsigned refusals;
+    bool shares; /* it has given up on a lane of its own */
     bool receives, started;
     struct stream *prev, *next;
 };

@@ -54,7 +54,6 @@ static json_t *copy_large_file(struct gateway *a, struct gateway *b)
     gateway_link(a, b);
     gateway_start(a);
     gateway_start(b);
-    expect(get(b, "/v1/transports"), 200); /* until then it refuses, and stripes learn to share */
     write_random(format("%s/x", a->data), 32 << 20, 1);
     json_t *done = expect(send_json(a, "POST", "/v1/transfers?wait=60",
                                     "{'source':'a:data/x','destination':'b:data/x'}"),
