@@ -65,6 +65,17 @@ static void add_seconds(json_t *spent, const json_t *before, const json_t *now)
     }
 }
 
+/* What a worker sent after its last report is lost with it, until the next finds it arrived. */
+static void count_unreported(const struct run *run, const struct target *target)
+{
+    int64_t least = 0;
+    const struct part *first = &run->parts[target - run->targets];
+    for (const struct part *part = first; part < first + run->stripes; part++)
+        least += int_at(part->progress, "bytes_found") + int_at(part->progress, "bytes_sent");
+    if (least > int_at(run->record, "bytes_sent"))
+        record_put_int(run->record, "bytes_sent", least);
+}
+
 static void take_progress(struct part *part, json_t *progress)
 {
     struct run *run = part->run;
@@ -87,6 +98,8 @@ static void take_progress(struct part *part, json_t *progress)
     }
     part->progress = json_incref(progress);
     json_decref(before);
+    if (!part->via)
+        count_unreported(run, target);
 
     /* A new attempt counts from nothing as it finds what is there. Users see the furthest. */
     struct counts now = target_counts(run, target);

@@ -167,6 +167,8 @@ static void chunk_replied(struct slot *slot, const struct frame *reply, const ui
         return;
     if (reply->outcome == OUTCOME_DONE) {
         count(sender_of(slot), file, slot->frame.span);
+        if (slot->frame.type == FRAME_CHECK && !(file->entry.head.flags & ENTRY_COMPARE) && file->tries == 1)
+            sender_of(slot)->bytes_found += slot->frame.span;
     } else if (reply->outcome == OUTCOME_SEND && file->entry.head.flags & ENTRY_COMPARE) {
         file->differs = true;
     } else if (reply->outcome == OUTCOME_SEND && slot->frame.type == FRAME_CHECK) {
@@ -271,6 +273,7 @@ static void open_replied(struct slot *slot, const struct frame *reply, const uin
     file->phase = FILE_SENDING;
     file->have = reply->offset;
     file->offset = reply->outcome == OUTCOME_STAGED ? head->size : 0;
+    sender->bytes_found += file->offset;
     bool dense = !sender->source.follows && !(head->flags & ENTRY_SPARSE);
     file->data_end = dense || head->flags & ENTRY_STRIPED ? head->size : 0;
 }

@@ -129,6 +129,10 @@ void sender_finish(struct sender *sender, const struct entry *entry, enum outcom
                    uint64_t bytes)
 {
     sender->done.bytes += bytes;
+    /* Holes were never sent, and neither was a file that a checksum showed to be there. */
+    if (outcome == OUTCOME_PRESENT && !(entry->head.flags & ENTRY_SPARSE) &&
+        sender->source.tree.existing != EXISTING_CHECKSUM)
+        sender->bytes_found += bytes;
     if (entry->head.type == ENTRY_FOLDER || entry->head.flags & ENTRY_STRIPED)
         return;
     sender->done.files++;
@@ -292,10 +296,10 @@ static json_t *describe(struct stream *stream)
 {
     struct sender *sender = (struct sender *)stream;
     json_t *progress = json_pack(
-        "{sI sI sI sI sI sI sb sb so}", "bytes_done", (json_int_t)sender->done.bytes, "files_done",
+        "{sI sI sI sI sI sI sI sb sb so}", "bytes_done", (json_int_t)sender->done.bytes, "files_done",
         (json_int_t)sender->done.files, "files_skipped", (json_int_t)sender->skipped,
         "files_failed", (json_int_t)sender->failed, "bytes_sent", (json_int_t)sender->bytes_sent,
-        "chunks_resent", (json_int_t)sender->resent, "incomplete", sender->incomplete, "congested",
+        "bytes_found", (json_int_t)sender->bytes_found, "chunks_resent", (json_int_t)sender->resent, "incomplete", sender->incomplete, "congested",
         pace_backing_off(), "seconds", describe_time(sender));
     bool exact = sender->gathered_all && !sends_ahead(sender);
     if (!sender->source.follows && (exact || sender->census.finished)) {
