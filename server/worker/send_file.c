@@ -167,7 +167,8 @@ static void chunk_replied(struct slot *slot, const struct frame *reply, const ui
         return;
     if (reply->outcome == OUTCOME_DONE) {
         count(sender_of(slot), file, slot->frame.span);
-        if (slot->frame.type == FRAME_CHECK && !(file->entry.head.flags & ENTRY_COMPARE) && file->tries == 1)
+        if (slot->frame.type == FRAME_CHECK && !(file->entry.head.flags & ENTRY_COMPARE) &&
+            file->tries == 1)
             sender_of(slot)->bytes_found += slot->frame.span;
     } else if (reply->outcome == OUTCOME_SEND && file->entry.head.flags & ENTRY_COMPARE) {
         file->differs = true;

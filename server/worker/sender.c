@@ -296,11 +296,12 @@ static json_t *describe(struct stream *stream)
 {
     struct sender *sender = (struct sender *)stream;
     json_t *progress = json_pack(
-        "{sI sI sI sI sI sI sI sb sb so}", "bytes_done", (json_int_t)sender->done.bytes, "files_done",
-        (json_int_t)sender->done.files, "files_skipped", (json_int_t)sender->skipped,
+        "{sI sI sI sI sI sI sI sb sb so}", "bytes_done", (json_int_t)sender->done.bytes,
+        "files_done", (json_int_t)sender->done.files, "files_skipped", (json_int_t)sender->skipped,
         "files_failed", (json_int_t)sender->failed, "bytes_sent", (json_int_t)sender->bytes_sent,
-        "bytes_found", (json_int_t)sender->bytes_found, "chunks_resent", (json_int_t)sender->resent, "incomplete", sender->incomplete, "congested",
-        pace_backing_off(), "seconds", describe_time(sender));
+        "bytes_found", (json_int_t)sender->bytes_found, "chunks_resent", (json_int_t)sender->resent,
+        "incomplete", sender->incomplete, "congested", pace_backing_off(), "seconds",
+        describe_time(sender));
     bool exact = sender->gathered_all && !sends_ahead(sender);
     if (!sender->source.follows && (exact || sender->census.finished)) {
         const struct counts *total = exact ? &sender->seen : &sender->census.counted;

@@ -64,7 +64,7 @@ struct sender {
     } census;
     uint64_t skipped, failed, specials, bytes_sent, resent;
     uint64_t bytes_found; /* at the destination, where an earlier attempt must have sent them */
-    bool incomplete; /* a relay could not pass on everything */
+    bool incomplete;      /* a relay could not pass on everything */
     double slot_seconds[STAGES], seconds[STAGES], seconds_until;
 };
 

@@ -16,7 +16,8 @@ static json_t *broadcast(struct cluster g, const char *name, const char *topolog
     json_t *done = copy(g.a, format("a:data/%s", name), format("n[01-16]:data/%s", name), "");
     double limit = most * number_of(done, "bytes_total");
     assert_string_equal(text_of(done, "topology"), topology);
-    CHECK(number_of(done, "bytes_sent") <= limit && sent_by(g.a) - before <= limit + 512 * KIB, done);
+    CHECK(number_of(done, "bytes_sent") <= limit && sent_by(g.a) - before <= limit + 512 * KIB,
+          done);
     assert_int_equal(count_of(done, "destinations"), 16);
     for (size_t i = 1; i < g.count; i++) {
         json_t *result = find_by(at(done, "destinations"), "node", g.nodes[i]->name);

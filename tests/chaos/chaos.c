@@ -7,14 +7,6 @@
 
 #include <inttypes.h>
 
-static uint64_t number_from(const char *variable, uint64_t usual)
-{
-    const char *text = getenv(variable);
-    if (text && !parse_u64(text, &usual))
-        FAIL("%s must be a whole number", variable);
-    return usual;
-}
-
 static void pause_up_to(double seconds, uint64_t *random)
 {
     clock_sleep(seconds * (double)(next_random(random) % 1000) / 1000);

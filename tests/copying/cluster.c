@@ -3,6 +3,7 @@
 #include "tests/copying/copying.h"
 
 #include <glob.h>
+#include <sched.h>
 
 struct cluster cluster_new(const char *hostlist)
 {
@@ -50,6 +51,16 @@ struct cluster cluster_up(const char *hostlist)
     struct cluster cluster = cluster_new(hostlist);
     cluster_start(cluster);
     return cluster;
+}
+
+char *gateway_shim(struct gateway *gateway)
+{
+    char *log = format("%s/shim.log", gateway->dir);
+    gateway_env(gateway, "HFI_SYSFS_PATH", "/");
+    gateway_env(gateway, "LD_PRELOAD", BUILD_DIR "/test-bin/libpsm2_shim.so");
+    gateway_env(gateway, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    gateway_env(gateway, "SHIM_LOG", "%s", log);
+    return log;
 }
 
 char *in(const struct gateway *gateway, const char *path_format, ...)
@@ -111,6 +122,25 @@ json_t *transport_entry(const struct gateway *gateway, const char *name)
     json_t *entry = find_by(at(list, "transports"), "name", name);
     CHECK(entry, list);
     return entry;
+}
+
+uint64_t number_from(const char *variable, uint64_t usual)
+{
+    const char *text = getenv(variable);
+    if (text && !parse_u64(text, &usual))
+        FAIL("%s must be a whole number", variable);
+    return usual;
+}
+
+int own_core(bool last)
+{
+    cpu_set_t cores;
+    assert_int_equal(sched_getaffinity(0, sizeof cores, &cores), 0);
+    int found = -1;
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, &cores) && (last || found < 0))
+            found = core;
+    return found;
 }
 
 char *proc_status(const char *task, const char *key)

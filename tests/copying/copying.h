@@ -42,6 +42,12 @@ void cluster_start(struct cluster cluster);
 /* cluster_new and cluster_start. */
 struct cluster cluster_up(const char *hostlist);
 
+/*
+ * Puts tests/transport's shim before the gateway's libpsm2, so that psm2/hfi runs over shared
+ * memory. Returns the path of the shim's log.
+ */
+char *gateway_shim(struct gateway *gateway);
+
 /* A path in the gateway's export "data". */
 char *in(const struct gateway *gateway, const char *path_format, ...)PRINTF(2, 3);
 
@@ -109,6 +115,10 @@ void copy_threshold_sizes(struct cluster cluster, const char *transport);
 
 /* ---- Processes ---- */
 
+/* A whole number from the environment, for a test that can be made longer. */
+uint64_t number_from(const char *variable, uint64_t usual);
+/* The first or the last core that this process may use. */
+int own_core(bool last);
 /* The text after "key:" in /proc/<task>/status, where `task` is "12" or "12/task/13". */
 char *proc_status(const char *task, const char *key);
 int64_t peak_memory(pid_t pid);

@@ -1,23 +1,7 @@
 /* Each lane setting has its effect. */
-#include "base/cpuset.h"
 #include "tests/copying/copying.h"
 
-static cpu_set_t own_cores(void)
-{
-    cpu_set_t cores;
-    assert_int_equal(sched_getaffinity(0, sizeof cores, &cores), 0);
-    return cores;
-}
-
-static int own_core(bool last)
-{
-    cpu_set_t cores = own_cores();
-    int found = -1;
-    for (int core = 0; core < CPU_SETSIZE; core++)
-        if (CPU_ISSET(core, &cores) && (last || found < 0))
-            found = core;
-    return found;
-}
+#include <sched.h>
 
 static char *progress_task(const json_t *endpoint)
 {
@@ -55,7 +39,8 @@ TEST(without_prog_affinity_the_process_mask_holds)
     cluster_start(g);
     expect(probe(g.a, "b", "latency"), 200);
     assert_pinned(endpoint_to(g.a, "b"), own_core(true));
-    cpu_set_t cores = own_cores();
+    cpu_set_t cores;
+    assert_int_equal(sched_getaffinity(0, sizeof cores, &cores), 0);
     assert_int_equal(count_of(endpoint_to(g.b, "a"), "cpus"), CPU_COUNT(&cores));
 }
 
@@ -128,4 +113,55 @@ TEST(delay_holds_the_endpoint_open_before_it_closes)
     cancel(g.a, transfer);
     WAIT_FOR(!process_alive(worker));
     assert_true(clock_now() - start > 1.2);
+}
+
+/* What a's transport has counted, once it has reported every copy. */
+static json_t *details_after_all_sizes(struct cluster g)
+{
+    cluster_start(g);
+    copy_threshold_sizes(g, "psm2/shm");
+    json_t *endpoint;
+    int64_t sent = strtoll(must("cat %s/* | wc -c", in(g.a, "sizes")), NULL, 10);
+    WAIT_FOR(int_of(endpoint = endpoint_to(g.a, "b"), "bytes_sent") == sent);
+    return at(endpoint, "details");
+}
+
+TEST(sizes_around_each_threshold_arrive_by_injection_eager_send_and_rendezvous)
+{
+    struct cluster g = cluster_new("a,b");
+    json_t *details = details_after_all_sizes(g);
+    assert_int_equal(count_of(endpoints_of(g.a), ""), 1);
+    assert_string_equal(staged_files(g.b), "");
+    CHECK(int_of(details, "sent.inject") && int_of(details, "sent.eager") &&
+              int_of(details, "sent.rendezvous") && !int_of(details, "sent.active_messages"),
+          details);
+    assert_string_equal(text_of(details, "tag_layout"), "tag64");
+}
+
+TEST(without_tagged_rma_or_injection_and_with_the_peers_tag60)
+{
+    struct cluster g = cluster_new("a,b");
+    cluster_set(g, "tagged_rma", "no");
+    gateway_env(g.a, "FI_PSM2_INJECT_SIZE", "0");
+    gateway_env(g.b, "FI_PSM2_TAG_LAYOUT", "tag60");
+    gateway_set(g.b, "copy_mode", "none");
+    json_t *details = details_after_all_sizes(g);
+    CHECK(!int_of(details, "sent.inject") && !int_of(details, "sent.rendezvous") &&
+              int_of(details, "sent.active_messages"),
+          details);
+    assert_string_equal(text_of(details, "tag_layout"), "tag60");
+    assert_string_equal(text_of(details, "copy_mode"), "none");
+}
+
+TEST(with_disconnect_a_lane_still_closes_without_a_fault)
+{
+    struct cluster g = cluster_new("a,b");
+    cluster_set(g, "disconnect", "yes");
+    cluster_set(g, "lane_idle_timeout", "0.05");
+    cluster_start(g);
+    write_text(in(g.a, "x"), "x");
+    for (int i = 0; i < 3; i++) {
+        assert_int_equal(int_of(copy(g.a, "a:data/x", "b:data/x", ""), "attempts"), 1);
+        WAIT_FOR(!count_of(endpoints_of(g.a), "") && !count_of(endpoints_of(g.b), ""));
+    }
 }

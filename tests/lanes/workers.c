@@ -72,22 +72,26 @@ TEST(a_frozen_worker_does_not_hold_up_a_stop)
 TEST(a_segment_from_a_crash_during_set_up_is_removed)
 {
     struct cluster g = cluster_new("a,b");
+    const char *shim_log = gateway_shim(g.b);
     cluster_allow_warnings(g);
     cluster_start(g);
-    pid_t spares[2][8];
-    for (size_t i = 0; i < g.count; i++) {
-        transport_entry(g.nodes[i], "psm2/shm");
-        WAIT_FOR(gateway_children(g.nodes[i], spares[i], 8) == 1);
-    }
-    /* With b's worker frozen, a's has opened its endpoint and cannot connect. */
-    kill(spares[1][0], SIGSTOP);
+    transport_entry(g.b, "psm2/shm");
+    /* With nobody to read this, b's worker hangs as it opens, and a's has nothing to connect to. */
+    must("rm %s && mkfifo %s", shim_log, shim_log);
     write_text(in(g.a, "x"), "x");
-    json_t *transfer = submit(g.a, "a:data/x", "b:data/x", "");
-    WAIT_FOR(has_segment(spares[0][0]));
+    json_t *transfer = submit(g.a, "a:data/x", "b:data/x", ""), *endpoints;
+    WAIT_FOR(at(endpoints = endpoints_of(g.a), "0") &&
+             has_segment((pid_t)int_of(endpoints, "0.pid")));
+    pid_t worker = (pid_t)int_of(endpoints, "0.pid");
+    kill(g.a->pid, SIGSTOP);
+    WAIT_FOR(*proc_status(format("%d", g.a->pid), "State") == 'T');
+    kill(worker, SIGKILL);
     gateway_kill(g.a);
-    kill(spares[1][0], SIGKILL);
+    wait_exit(worker);
+    assert_true(has_segment(worker));
+    must("rm %s", shim_log);
     gateway_start(g.a);
-    WAIT_FOR(!has_segment(spares[0][0]));
+    WAIT_FOR(!has_segment(worker));
     await_end(g.a, transfer, "succeeded");
 }
 

@@ -37,7 +37,8 @@ TEST(failed_files_are_named_and_a_retry_redoes_only_those)
     assert_string_equal(read_text(in(g.b, "tree/folder-there/precious")), "kept");
 
     struct timespec written = stat_of(in(g.b, "tree/0/4")).st_ctim;
-    must("chmod -R u+rwX %s && rm -r %s", in(g.a, "tree"), in(g.b, "tree/folder-there"));
+    must("cd %s && chmod u+rwX secret* closed 0/3 && rm -r %s", in(g.a, "tree"),
+         in(g.b, "tree/folder-there"));
     json_t *done = await_end(g.a, retry(g.a, failed), "succeeded");
     assert_string_equal(text_of(done, "id"), text_of(failed, "id"));
     assert_same_tree(in(g.a, "tree"), in(g.b, "tree"));

@@ -1,13 +1,5 @@
-/* Copies of one file: sizes, directions, holes and what is kept of it. */
+/* Copies of one file: directions, holes and what is kept of it. */
 #include "tests/copying/copying.h"
-
-TEST(sizes_around_each_threshold_arrive_identical)
-{
-    struct cluster g = cluster_up("a,b");
-    copy_threshold_sizes(g, "psm2/shm");
-    assert_int_equal(count_of(endpoints_of(g.a), ""), 1);
-    assert_string_equal(staged_files(g.b), "");
-}
 
 TEST(any_gateway_takes_the_request)
 {

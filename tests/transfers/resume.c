@@ -5,6 +5,7 @@ static struct cluster start(const char *hostlist)
 {
     struct cluster g = cluster_new(hostlist);
     cluster_allow_warnings(g);
+    cluster_set(g, "stall_timeout", "2"); /* nobody tells a sender that the other server died */
     cluster_start(g);
     return g;
 }
@@ -12,16 +13,16 @@ static struct cluster start(const char *hostlist)
 /* So far in that starting again from nothing would send more than 64 MiB twice. */
 static json_t *run_to_the_middle(struct cluster g, struct gateway *asked)
 {
-    write_random(in(g.a, "x"), 160 * MIB, 1);
-    return await_bytes(asked, submit_at(asked, "a:data/x", "b:data/x", 80 * MIB), 66 * MIB);
+    write_random(in(g.a, "x"), 128 * MIB, 1);
+    return await_bytes(asked, submit_at(asked, "a:data/x", "b:data/x", 64 * MIB), 66 * MIB);
 }
 
 static json_t *check_resumed(struct cluster g, struct gateway *asked, const json_t *transfer)
 {
     json_t *done = await_end(asked, transfer, "succeeded");
     assert_same_file(in(g.a, "x"), in(g.b, "x"));
-    assert_int_equal(int_of(done, "bytes_done"), 160 * MIB);
-    CHECK(int_of(done, "bytes_sent") <= (160 + 64) * MIB, done);
+    assert_int_equal(int_of(done, "bytes_done"), 128 * MIB);
+    assert_in_range(int_of(done, "bytes_sent"), 128 * MIB, (128 + 64) * MIB);
     assert_string_equal(must("ls -A %s", g.b->data), "x\n");
     return done;
 }
@@ -32,7 +33,7 @@ static void lose_worker(size_t end)
     json_t *transfer = run_to_the_middle(g, g.a);
     kill(worker_to(g.nodes[end], g.nodes[!end]->name), SIGKILL);
     json_t *done = check_resumed(g, g.a, transfer);
-    CHECK(int_of(done, "attempts") >= 2 && int_of(done, "bytes_sent") >= 160 * MIB, done);
+    CHECK(int_of(done, "attempts") >= 2, done);
 }
 
 TEST(the_sending_worker_dies)
@@ -57,7 +58,7 @@ static void lose_server(size_t end, void (*how)(struct gateway *))
     gateway_start(g.nodes[end]);
     check_resumed(g, g.a, transfer);
     /* The new lane's own count does not depend on what the journal had of the old one's. */
-    assert_in_range(int_of(endpoint_to(g.b, "a"), "bytes_received"), 1, 159 * MIB);
+    assert_in_range(int_of(endpoint_to(g.b, "a"), "bytes_received"), 1, 127 * MIB);
 }
 
 TEST(the_sending_server_dies)
@@ -110,6 +111,7 @@ TEST(whole_files_of_a_tree_are_not_sent_again)
     kill(worker_to(g.b, "a"), SIGKILL);
     json_t *done = await_end(g.a, transfer, "succeeded");
     assert_same_tree(in(g.a, "tree"), in(g.b, "tree"));
+    CHECK(int_of(done, "bytes_sent") >= int_of(done, "bytes_total"), done);
     CHECK(int_of(done, "files_done") == 1000 && int_of(done, "files_skipped") == 0, done);
     WAIT_FOR(int_of(endpoint_to(g.b, "a"), "bytes_received") > 0);
     assert_in_range(int_of(endpoint_to(g.b, "a"), "bytes_received"), 1, 12 * MIB);
