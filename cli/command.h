@@ -34,9 +34,10 @@ extern const struct command cp_command, transfers_command, cancel_command, retry
 extern const struct command *const commands[];
 extern const struct cli_option common_options[];
 
-#define FOR_EACH_COMMAND(each) for (const struct command *const *each = commands; *each; each++)
+#define FOR_EACH_COMMAND(each)                                                                     \
+    for (const struct command *const *(each) = commands; *(each); (each)++)
 #define FOR_EACH_OPTION(each, options)                                                             \
-    for (const struct cli_option *each = options; each->name; each++)
+    for (const struct cli_option *(each) = (options); (each)->name; (each)++)
 #define NODE_OPTION                                                                                \
     {                                                                                              \
         "node", 0, "NODE", "Ask this peer, through the gateway."                                   \

@@ -83,6 +83,7 @@ TEST(finds_the_local_gateway_and_its_token)
     const char *elsewhere = format("%s PSMGATE_URL=%s", home, b->url);
     assert_contains(exits(4, run_with(elsewhere, "ls")).err, "needs a token");
     exits(0, run_with(elsewhere, "config node_name"));
+    exits(0, run_with("", format("ls --state-dir %s", b->state))); /* its token is not in there */
     exits(0, run_with(elsewhere, format("ls --token-file %s/token", b->dir)));
     exits(0, run_with(format("PSMGATE_URL=' %s ' PSMGATE_TOKEN='%s\r\n'", b->url + 7, b->token),
                       "ls"));
@@ -213,4 +214,82 @@ TEST(a_warning_makes_check_exit_1)
     WAIT_FOR(count_of(get(a, "/v1/health").json, "findings"));
     assert_string_equal(text_of(parsed(psmgate(1, a, "check --timeout 60 --json")), "status"),
                         "WARNING");
+}
+
+TEST(speaks_tls_and_through_the_unix_socket)
+{
+    a = gateway_new("a");
+    const char *etc = format("%s/etc", a->dir), *socket = format("%s/api.sock", a->dir);
+    must(PSMGATE " init a --dir %s --host %s --port %d --owner %d", etc, test_host(), a->port,
+         (int)getuid());
+    gateway_set(a, "config", "%s/psmgate.ini", etc);
+    gateway_set(a, "unix_socket", "%s", socket);
+    a->url = format("https://%s:%d", test_host(), a->port);
+    gateway_start(a);
+    assert_contains(psmgate(5, a, "ls").err, "--ca-file");
+    psmgate(0, a, "ls --ca-file %s/ca.crt", etc);
+    exits(0, run_with(format("PSMGATE_CA_FILE=%s/ca.crt", etc),
+                      format("ls --state-dir %s", a->state)));
+    exits(0, run_with("", format("ping --config %s/psmgate.ini --state-dir %s", etc, a->state)));
+    const char *variables = format("XDG_STATE_HOME=%s PSMGATE_URL=unix:%s", test_dir(), socket);
+    assert_contains(exits(0, run_with(variables, "ls")).out, "data");
+}
+
+TEST(reload_says_what_changed)
+{
+    a = gateway_new("a");
+    const char *file = format("%s/a.ini", a->dir);
+    write_text(file, "");
+    gateway_set(a, "config", "%s", file);
+    gateway_allow(a, "");
+    gateway_start(a);
+    write_text(file, "log_level = info\nhttp_threads = 3\n");
+    assert_string_equal(psmgate(0, a, "reload").out,
+                        "Reloaded. Settings changed: log_level\n"
+                        "In force only after a restart: http_threads\n");
+    write_text(file, "log_level = loud\n");
+    assert_contains(psmgate(2, a, "reload").err, "log_level");
+}
+
+TEST(names_are_registered_resolved_and_deleted)
+{
+    make_two();
+    gateway_start(b);
+    gateway_start(a);
+    const char *log = format("%s/resolve.log", test_dir());
+    pid_t waiter = background(log, "%s " PSMGATE " resolve --wait 60 job/0", pointing_at(a));
+    psmgate(0, b, "names job/0 --set 0x50b02 --service 7 --ttl 10m --metadata 'k=\033[2J\x7f'");
+    assert_int_equal(wait_exit(waiter), 0);
+    assert_string_equal(read_text(log), "fi_addr_psmx2://50b02:0\n");
+    assert_string_equal(psmgate(0, a, "resolve --address 0x50b02 --fresh").out, "job/0\n");
+    const char *entry = psmgate(0, a, "resolve --node b --service 7 --long").out;
+    assert_contains(squeezed(entry), "\nLID 5\nContext 11\n");
+    assert_contains(entry, "{\"k\":");
+    assert_harmless(entry);
+    assert_contains(squeezed(psmgate(0, a, "names --node b --prefix job/").out),
+                    "\njob/0 fi_addr_psmx2://50b02:0 7 ");
+    assert_string_equal(psmgate(0, b, "--complete 'psmgate resolve j'").out, "job/0\n");
+    assert_int_equal(number_of(parsed(psmgate(0, b, "names job/0 --renew --ttl 1h -j")), "lease"),
+                     3600);
+    assert_contains(squeezed(psmgate(0, a, "names --node b job/0").out), "\nService 7\n");
+    assert_contains(psmgate(2, b, "names x --set nonsense").err, "not an address");
+    psmgate(0, b, "names job/0 --delete");
+    psmgate(3, b, "names job/0");
+    psmgate(3, a, "resolve --fresh job/0");
+}
+
+TEST(paths_shows_the_group_and_where_it_came_from)
+{
+    a = gateway_new("a");
+    give_units(a, 1, 1);
+    gateway_start(a);
+    WAIT_FOR(count_of(get(a, "/v1/units").json, "units"));
+    const char *report = squeezed(psmgate(0, a, "paths 0x40 --resolution derived").out);
+    assert_contains(report, "From hfi1_0 port 1\nTo LID 64\nRecords derived ");
+    assert_contains(report, "\ncontrol ");
+    assert_contains(report, "\ndata ");
+    assert_contains(report, "\nSimulated");
+    json_t *group = parsed(psmgate(0, a, "paths -j 64 --unit hfi1_0 --port 1 --sl 3"));
+    assert_int_equal(int_of(group, "paths.0.sl"), 3);
+    psmgate(3, a, "paths nowhere");
 }

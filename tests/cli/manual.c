@@ -82,3 +82,57 @@ TEST(bash_completes_commands_options_nodes_and_paths)
     gateway_stop(a);
     assert_string_equal(press_tab("ls b:", ""), "|");
 }
+
+/* Each ```sh block of a page, with a marker printed before it. */
+static char *script_of(char *page)
+{
+    char *script = "set -euo pipefail\n";
+    bool inside = false;
+    for (char *line; (line = next_line(&page));) {
+        if (text_starts(line, "```")) {
+            inside = !strcmp(line, "```sh");
+            script = inside ? format("%secho '<block>'\n", script) : script;
+        } else if (inside) {
+            script = format("%s%s\n", script, line);
+        }
+    }
+    return script;
+}
+
+/* The text between the next marker and the one after it. */
+static char *next_block(const char **rest)
+{
+    const char *start = strstr(*rest, "<block>");
+    if (!start)
+        return NULL;
+    start += strlen("<block>");
+    const char *end = strstr(start, "<block>");
+    *rest = end ? end : start + strlen(start);
+    return format("%.*s", (int)(*rest - start), start);
+}
+
+TEST(the_cookbook_runs_as_written)
+{
+    start_two();
+    gateway_allow(a, "falls back"); /* the units are made up, so no lane can use them */
+    gateway_allow(b, "falls back");
+    WAIT_FOR(count_of(get(a, "/v1/units").json, "units") &&
+             count_of(get(b, "/v1/units").json, "units"));
+    const char *script = script_of(read_text(SOURCE_DIR "/docs/curl.md"));
+    write_text(format("%s/cookbook", test_dir()), script);
+    const char *output =
+        must("cd %s && no_proxy='*' PSMGATE_STATE_DIR=%s bash cookbook", test_dir(), a->state);
+    int promises = 0;
+    for (char *commands; (commands = next_block(&script));) {
+        const char *printed = next_block(&output);
+        assert_non_null(printed);
+        for (char *line; (line = next_line(&commands));) {
+            if (!text_starts(line, "#> "))
+                continue;
+            assert_contains(printed, line + 3);
+            printed = strstr(printed, line + 3) + strlen(line + 3);
+            promises++;
+        }
+    }
+    assert_true(promises > 25);
+}
