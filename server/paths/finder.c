@@ -374,7 +374,7 @@ void finder_run(const struct settings *settings, const json_t *parameters, struc
         finish(finder, NULL, &err);
         return;
     }
-    enum resolution resolution = finder->query.settings.path_resolution;
+    enum path_resolution resolution = finder->query.settings.path_resolution;
     finder->lookup.source = resolution == RESOLUTION_DERIVED ? NULL : choose_source(finder, &err);
     if (finder->lookup.source && finder->to_peer)
         addresses_refresh(finder->query.dest, settings->sa_check_interval,

@@ -8,7 +8,7 @@
 #include "base/settings.h"
 
 /* In the order of the setting `path_resolution`. */
-enum resolution {
+enum path_resolution {
     RESOLUTION_AUTO,
     RESOLUTION_SA,
     RESOLUTION_DERIVED,
