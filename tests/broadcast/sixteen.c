@@ -52,8 +52,9 @@ TEST(with_a_middle_relay_killed_the_others_finish_and_a_retry_serves_only_it)
     json_t *transfer = submit_at(g.a, "a:data/x", "n[01-16]:data/x", 8 * MIB);
     /* The last has data long before the first has all of it. */
     WAIT_FOR(*staged_files(g.nodes[16]));
+    transfer = refresh(g.a, transfer);
+    CHECK(find_by(at(transfer, "destinations"), "via", victim->name), transfer);
     gateway_kill(victim);
-    CHECK(find_by(at(refresh(g.a, transfer), "destinations"), "via", victim->name), transfer);
     for (size_t i = 1; i < g.count; i++) {
         if (g.nodes[i] == victim)
             continue;

@@ -139,7 +139,7 @@ TEST(a_terminal_gets_a_bar_and_ctrl_c_cancels)
     start_two();
     make_big_file();
     const char *command = format("exec env TERM=xterm %s " PSMGATE " " SLOW_COPY, pointing_at(a));
-    pid_t pid = forkpty(&terminal, NULL, NULL, &(struct winsize){.ws_row = 24, .ws_col = 60});
+    pid_t pid = forkpty(&terminal, NULL, NULL, &(struct winsize){.ws_row = 24, .ws_col = 80});
     if (!pid) {
         execl("/bin/sh", "sh", "-c", command, NULL);
         _exit(127);
@@ -152,7 +152,7 @@ TEST(a_terminal_gets_a_bar_and_ctrl_c_cancels)
     assert_contains(screen(terminal), " of 64.0 MiB, ");
     assert_contains(screen(terminal), "iB/s, ");
     for (const char *line = screen(terminal); (line = strstr(line, "\r[")); line++)
-        assert_in_range(strcspn(line + 1, "\033"), 1, 59);
+        assert_in_range(strcspn(line + 1, "\033"), 1, 79);
 
     assert_int_equal(write(terminal, "\003", 1), 1);
     assert_int_equal(wait_exit(pid), 130);

@@ -150,12 +150,13 @@ size_t gateway_children(const struct gateway *gateway, pid_t *pids, size_t most)
 
 static bool line_is_clean(const struct gateway *gateway, const char *line)
 {
-    if (strstr(line, "Sanitizer") || strstr(line, "runtime error:") ||
-        strstr(line, "descriptors were leaked"))
+    if (strstr(line, "Sanitizer") || strstr(line, "runtime error:"))
         return false;
     bool allowed = !strstr(line, "Z warn ") && !strstr(line, "\"level\":\"warn\"");
+    bool leak = strstr(line, "were leaked"); /* allowed only by name */
     for (size_t i = 0; i < gateway->warning_count; i++)
-        allowed |= strstr(line, gateway->warnings[i]) != NULL;
+        allowed |= strstr(line, gateway->warnings[i]) &&
+                   (!leak || strstr(gateway->warnings[i], "were leaked"));
     return allowed;
 }
 

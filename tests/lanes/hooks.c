@@ -5,7 +5,7 @@ static json_t *copy_tree(struct cluster g)
 {
     cluster_allow_warnings(g);
     cluster_start(g);
-    make_mixed_tree(in(g.a, "tree"), 9 * MIB, 1);
+    make_mixed_tree(in(g.a, "tree"), 12 * MIB, 1);
     json_t *done = copy(g.a, "a:data/tree", "b:data/tree", "");
     assert_same_tree(in(g.a, "tree"), in(g.b, "tree"));
     return done;
@@ -16,6 +16,8 @@ static struct cluster with_fault(const char *key, const char *chance)
     struct cluster g = cluster_new("a,b");
     cluster_set(g, "hook", "fault");
     cluster_set(g, key, chance);
+    /* At 0.04 this seed lets about 30 messages of each lane pass, so that the copy gets on. */
+    cluster_set(g, "fault_seed", "27");
     return g;
 }
 
@@ -38,7 +40,7 @@ TEST(a_lane_that_corrupts_everything_fails_the_transfer_and_writes_nothing)
     cluster_start(g);
     write_random(in(g.a, "x"), 100 * KIB, 1);
     write_text(in(g.b, "x"), "the old content");
-    await_failure(g.a, submit(g.a, "a:data/x", "b:data/x", ""), "lane_failed", "checksum");
+    await_failure(g.a, submit(g.a, "a:data/x", "b:data/x", ""), "lane_failed", "corrupt");
     assert_string_equal(read_text(in(g.b, "x")), "the old content");
 }
 

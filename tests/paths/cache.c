@@ -268,7 +268,7 @@ TEST(scans_keep_to_their_intervals)
     mock_save_ports();
     start_scanned(second);
     assert_false(is_true(subnet_of(second), "ports.0.subscribed"));
-    assert_int_equal(sa->subscribes, 3 * 2);
+    assert_int_equal(sa->subscribes, 4 * 2); /* three gateways, and a renewal with the rescan */
 }
 
 TEST(while_the_sa_is_away_answers_are_stale_or_derived)

@@ -66,9 +66,11 @@ TEST(any_pair_of_lids_resolves_and_the_flags_are_heeded)
     assert_int_equal(sa->packets, packets + 1);
     assert_contains(acme("-f l -s 8 -d 12"), "Cannot assign requested address");
 
-    sa->extra_sl = 1;
-    assert_contains(acme("-f l -d 12 -v"), "SA verification: success");
-    assert_contains(acme("-f l -d 12"), "sl: 1\n");
+    for (int round = 0; round < 2; round++) { /* the second could be served from the cache */
+        packets = sa->packets;
+        assert_contains(acme("-f l -d 12 -v"), "SA verification: success");
+        assert_true(sa->packets > packets);
+    }
     sa->absent[5] = false;
     assert_contains(acme("-f l -d 20 -c"), "No data available");
     WAIT_FOR(strstr(acme("-f l -d 20 -c"), "dlid: 20\n"));

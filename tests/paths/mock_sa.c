@@ -44,8 +44,8 @@ struct __attribute__((packed)) wire_fabric {
 
 struct reply {
     int fd;
-    struct mock_frame frame;
-    struct umad_sa_packet packet; /* a table goes on past its end */
+    _Alignas(8) struct mock_frame frame; /* so that no padding parts it from the packet */
+    struct umad_sa_packet packet;        /* a table goes on past its end */
 };
 
 static struct mock mock;
@@ -348,5 +348,6 @@ struct gateway *mock_gateway(const char *name)
     gateway_set(gateway, "scan_min_interval", "0");
     gateway_set(gateway, "sa_timeout", "30");
     write_text(format("%s/sysfs/class/infiniband/.keep", gateway->dir), "");
+    write_text(format("%s/sysfs/SIMULATED", gateway->dir), "");
     return gateway;
 }

@@ -206,6 +206,22 @@ TEST(ofi)
     check((struct lane){.kind = "ofi", .flags = ""});
 }
 
+/* scripts/hardware-report runs this on both nodes at once. */
+TEST(between_two_nodes)
+{
+    const char *kind = getenv("CONTRACT_KIND"), *host = getenv("CONTRACT_HOST");
+    const char *place = getenv("CONTRACT_PLACE");
+    if (!kind || !host || !place)
+        test_skip("no second node was named");
+    bool first = text_starts(place, format("%s:", host));
+    static const char *const flags[] = {"", "--tagged-rma no", "--hook perf"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        at_this_end((struct lane){kind, flags[i], i % 2 ? TAG_LAYOUT_60 : 0, .host = host},
+                    keep_the_contract, first, place);
+    at_this_end((struct lane){kind, "--timeout 0.05", .host = host}, survive_the_peer, first,
+                place);
+}
+
 #ifndef __SANITIZE_THREAD__ /* the rest has no other use of threads */
 TEST(psm2_with_active_messages)
 {

@@ -1,5 +1,6 @@
 #include "tests/transport/ends.h"
 
+#include "base/net.h"
 #include "transport/segments.h"
 
 #include <dlfcn.h>
@@ -49,7 +50,7 @@ static void load(struct end *end)
         .unit = -1,
         .tag_layout = lane->tag_layout ? lane->tag_layout : TAG_LAYOUT_64,
         .copy_mode = lane->copy_mode ? lane->copy_mode : COPY_MODE_CMA_PUT,
-        .host = end->first ? "127.0.0.2" : "127.0.0.3",
+        .host = lane->host ?: (end->first ? "127.0.0.2" : "127.0.0.3"),
         .pool = mmap(NULL, BUFFERS * BUFFER_SIZE, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
         .pool_size = BUFFERS * BUFFER_SIZE};
@@ -109,6 +110,36 @@ char *at_both_ends(struct lane lane, void (*body)(struct end *))
     return run(lane, body, 2);
 }
 
+static int meet_at(const char *place, bool first)
+{
+    union address address;
+    struct error err;
+    if (!address_parse(place, &address, &err))
+        FAIL("%s", err.detail);
+    int fd = socket(address.any.sa_family, SOCK_STREAM, 0), yes = 1;
+    if (!first) {
+        WAIT_FOR(!connect(fd, &address.any, address_size(&address)));
+        return fd;
+    }
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    assert_false(bind(fd, &address.any, address_size(&address)) || listen(fd, 1));
+    assert_int_equal(poll(&(struct pollfd){fd, POLLIN, 0}, 1, 60000), 1);
+    int channel = accept(fd, NULL, NULL);
+    close(fd);
+    return channel;
+}
+
+void at_this_end(struct lane lane, void (*body)(struct end *), bool first, const char *place)
+{
+    int fd = meet_at(place, first), channel[] = {first ? fd : -1, first ? -1 : fd};
+    pid_t pid = start_end(lane, body, channel, !first);
+    close(fd);
+    int status = wait_exit(pid);
+    segment_remove(pid);
+    if (status)
+        FAIL("%s %s: status %d\n%s", lane.kind, lane.flags, status, read_text(error_log()));
+}
+
 char *at_one_end(struct lane lane, void (*body)(struct end *))
 {
     return run(lane, body, 1);
@@ -124,7 +155,7 @@ void end_swap_addresses(struct end *end)
 {
     size_t size = sizeof end->peer_address;
     assert_int_equal(write(end->channel, end->endpoint->address, size), size);
-    assert_int_equal(read(end->channel, end->peer_address, size), size);
+    assert_int_equal(recv(end->channel, end->peer_address, size, MSG_WAITALL), size);
 }
 
 void end_connect(struct end *end)

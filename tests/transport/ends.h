@@ -19,6 +19,7 @@ struct lane {
     int tag_layout;    /* tag64 unless given */
     int copy_mode;     /* cma-put unless given */
     bool shimmed;      /* by psm2_shim.c, which logs to `shim_log()` */
+    const char *host;  /* this end's IP address; one on loopback unless given */
 };
 
 struct end {
@@ -40,6 +41,8 @@ char *shim_log(void);
 
 /* Each runs `body` with the transport loaded, and waits for it. Standard error is returned. */
 char *at_both_ends(struct lane lane, void (*body)(struct end *));
+/* Runs only this node's end. The two meet over TCP at `place`, HOST:PORT, where the first listens. */
+void at_this_end(struct lane lane, void (*body)(struct end *), bool first, const char *place);
 char *at_one_end(struct lane lane, void (*body)(struct end *));
 
 /* The rest is for the bodies. */
