@@ -219,7 +219,8 @@ json_t *kinds_describe(bool for_peer)
 
 unsigned kinds_unit_count(void)
 {
-    return kind_count && is_available(&kinds[0]) ? unit_count : 0;
+    /* Also while the library is still being checked: a transfer's shape is chosen only once. */
+    return kind_count && !reason_of(&kinds[0]) ? unit_count : 0;
 }
 
 struct process *kinds_take(const char *name, struct error *err)

@@ -14,6 +14,7 @@ import {chromium} from 'playwright-core';
 export const PATIENCE_MS = 60_000;
 const SCRIPTS = fileURLToPath(new URL('../../scripts', import.meta.url));
 const BUILD = resolve(process.env.BUILD ?? 'build');
+const LSAN_OPTIONS = `print_suppressions=0:suppressions=${SCRIPTS}/../tests/leaks.supp`;
 
 /** @param {() => unknown} condition */
 export async function until(condition) {
@@ -44,7 +45,7 @@ export class Demo {
    */
   #spawn(name, [program, ...args], variables) {
     const log = openSync(join(this.folder, `${name}.log`), 'a');
-    const child = spawn(program, args, {stdio: ['ignore', log, log], env: {...process.env, ...variables}});
+    const child = spawn(program, args, {stdio: ['ignore', log, log], env: {...process.env, LSAN_OPTIONS, ...variables}});
     this.#children.push(child);
     return child;
   }
