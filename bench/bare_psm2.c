@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@
 enum {
     PINGS = 100000,
     CHUNK = 256 << 10,
+    HUGE_PAGE = 2 << 20,
     WINDOW = 4,
     CHUNKS = 8192
 };
@@ -24,7 +26,7 @@ enum {
 static psm2_ep_t ep;
 static psm2_mq_t mq;
 static psm2_epaddr_t peer;
-static _Alignas(4096) char buffers[WINDOW][CHUNK];
+static char (*buffers)[CHUNK];
 
 /* libpsm2's default error handler ends the process, so no result needs checking. */
 static void open_and_connect(int channel)
@@ -84,7 +86,12 @@ int main(int argc, char **argv)
     bool leads = fork() != 0;
     close(channel[!leads]);
     open_and_connect(channel[leads]);
-    memset(buffers, 1, sizeof buffers);
+    /* In a huge page, as a lane's are: pinning small ones would more than halve the bandwidth. */
+    buffers = aligned_alloc(HUGE_PAGE, HUGE_PAGE);
+    if (!buffers)
+        return EXIT_FAILURE;
+    madvise(buffers, HUGE_PAGE, MADV_HUGEPAGE);
+    memset(buffers, 1, HUGE_PAGE);
     ping_pong(leads, PINGS / 10);
     double result = strcmp(argv[1], "latency") ? stream(leads) : ping_pong(leads, PINGS);
     psm2_ep_close(ep, PSM2_EP_CLOSE_GRACEFUL, 0);

@@ -55,4 +55,6 @@ run_unlink() {
     wait_until gone
 }
 measure unlink
+stop a # the simulator's clients hang if it goes first
+stop opensm
 target "seconds until an unlinked node is gone" "$(median unlink)" '<=' 2

@@ -1,6 +1,5 @@
 #include "server/worker/frame.h"
 
-#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
@@ -29,9 +28,10 @@ uint8_t crc8_maxim(const void *bytes, size_t size)
     const uint8_t *at = bytes;
     uint8_t crc = 0;
     for (; size >= 8; size -= 8, at += 8) {
-        crc = crc_tables[7][crc ^ at[0]];
-        for (unsigned i = 1; i < 8; i++)
-            crc ^= crc_tables[7 - i][at[i]];
+        uint8_t rest = crc_tables[6][at[1]] ^ crc_tables[5][at[2]] ^ crc_tables[4][at[3]] ^
+                       crc_tables[3][at[4]] ^ crc_tables[2][at[5]] ^ crc_tables[1][at[6]] ^
+                       crc_tables[0][at[7]];
+        crc = crc_tables[7][crc ^ at[0]] ^ rest;
     }
     while (size--)
         crc = crc_tables[0][crc ^ *at++];
@@ -55,28 +55,41 @@ static size_t padded(size_t length)
     return (length + 7) & ~(size_t)7;
 }
 
-static uint8_t header_crc(const struct frame *frame)
+static size_t header_size(const struct frame *frame)
 {
-    return crc8_maxim((const uint8_t *)frame + 1, sizeof *frame - 1);
+    bool bare = !(frame->length | frame->stream | frame->file | frame->offset | frame->span);
+    return bare ? SHORT_FRAME : sizeof *frame;
+}
+
+/* Clears the frame's own CRC: a leading zero changes no CRC, and makes the length whole words. */
+static uint8_t header_crc(struct frame *frame, size_t size)
+{
+    frame->crc = 0;
+    return crc8_maxim(frame, size);
 }
 
 size_t frame_append(struct frame *frame, uint8_t *message)
 {
+    size_t header = header_size(frame);
     frame->version = FRAME_VERSION;
-    frame->crc = header_crc(frame);
-    memcpy(message + padded(frame->length), frame, sizeof *frame);
-    return padded(frame->length) + sizeof *frame;
+    frame->crc = header_crc(frame, header);
+    memcpy(message + padded(frame->length), frame, header);
+    return padded(frame->length) + header;
 }
 
 bool frame_parse(const uint8_t *message, size_t size, struct frame *frame, struct error *err)
 {
-    if (size < sizeof *frame)
+    size_t header = size == SHORT_FRAME ? SHORT_FRAME : sizeof *frame;
+    if (size < header)
         return fail(err, STATUS_LANE_FAILED, "a message is too short to be a frame");
-    memcpy(frame, message + size - sizeof *frame, sizeof *frame);
-    if (frame->crc != header_crc(frame))
+    *frame = (struct frame){0};
+    memcpy(frame, message + size - header, header);
+    uint8_t stated = frame->crc;
+    frame->crc = header_crc(frame, header);
+    if (frame->crc != stated)
         return fail(err, STATUS_LANE_FAILED, "a frame's header is corrupt");
     if (frame->version != FRAME_VERSION || frame->type > FRAME_REPLY ||
-        frame->outcome > OUTCOME_GONE || padded(frame->length) + sizeof *frame != size)
+        frame->outcome > OUTCOME_GONE || padded(frame->length) + header_size(frame) != size)
         return fail(err, STATUS_LANE_FAILED, "a frame's header is not valid");
     return true;
 }

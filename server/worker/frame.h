@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "frames are little-endian");
@@ -47,19 +48,24 @@ struct frame {
     uint8_t crc; /* CRC-8/MAXIM of the rest of the header */
     uint8_t version;
     uint8_t type;
-    uint8_t outcome;  /* of a reply */
-    uint16_t slot;    /* the caller's; the reply repeats it */
-    uint16_t item;    /* which of the stream's open files */
-    uint32_t length;  /* of the payload */
-    uint32_t busy_us; /* of a reply: how long the receiver took */
+    uint8_t outcome;   /* of a reply */
+    uint16_t slot;     /* the caller's; the reply repeats it */
+    uint16_t item;     /* which of the stream's open files */
+    uint32_t length;   /* of the payload */
+    uint32_t busy_us;  /* of a reply: how long the receiver took */
+    uint64_t checksum; /* XXH3 of the payload, seeded with stream, file, offset and span */
     uint64_t stream;
     uint64_t file; /* the hash of its path */
     uint64_t offset, span;
-    uint64_t checksum; /* XXH3 of the payload, seeded with stream, file, offset and span */
 };
 
 enum {
-    FRAME_ROOM = sizeof(struct frame) + 8
+    FRAME_ROOM = sizeof(struct frame) + 8,
+    /*
+     * A frame with no payload ends here if the rest is zero, as in most replies. That much fits in
+     * the cache line of a libpsm2 packet; more takes a second buffer and twice the time.
+     */
+    SHORT_FRAME = offsetof(struct frame, stream)
 };
 
 uint8_t crc8_maxim(const void *bytes, size_t size);

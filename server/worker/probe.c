@@ -45,6 +45,7 @@ static void pump(struct stream *stream)
     while (stream->slots < (probe->bandwidth ? 2 * worker.window : 1) && stream_allowance(stream) &&
            (slot = slot_take(stream))) {
         slot->frame.type = FRAME_PROBE;
+        slot->frame.stream = 0; /* the peer has none */
         slot->frame.length = probe->bandwidth ? (uint32_t)worker.chunk_size : 0;
         memset(slot->payload, 0x5a, slot->frame.length);
         wire_call(slot, on_reply);

@@ -18,7 +18,8 @@
 #include <unistd.h>
 
 enum {
-    IO_THREADS = 16
+    IO_THREADS = 16,
+    SPINNING_POLLS = 64
 };
 
 struct worker worker;
@@ -226,7 +227,8 @@ static void turn_until_closed(void)
         if (closing)
             streams_abort_all();
         busy |= finish_tasks();
-        busy |= wire_turn();
+        /* The rest of a turn takes longer than a poll, and would add to each message's delay. */
+        busy |= wire_turn(!busy && worker.now < worker.spin_until ? SPINNING_POLLS : 1);
         streams_pump();
         if (!hidden && (hidden = wire_heard()))
             segment_remove(getpid()); /* the peer has it mapped, so now no death can leak it */

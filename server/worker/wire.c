@@ -83,10 +83,13 @@ void wire_free(void)
 
 static uint32_t post(unsigned channel, void *buffer, size_t length, void *context)
 {
-    struct error err = {STATUS_LANE_FAILED, "the transport has no room for a receive"};
+    struct error err;
     struct message message = {channel, 0, buffer, length, context};
-    if (worker.endpoint->ops->receive(worker.endpoint, &message, &err) != TRANSPORT_DONE)
+    enum transport_result result = worker.endpoint->ops->receive(worker.endpoint, &message, &err);
+    if (result == TRANSPORT_FAILED)
         control_fail(&err);
+    if (result == TRANSPORT_AGAIN)
+        broken("the transport has no room for a receive");
     return wire.posted[channel]++ & TRANSPORT_DATA_MASK;
 }
 
@@ -230,8 +233,8 @@ void wire_reply(struct inbound *request)
     reply->checksum = frame_checksum(reply, request->reply_payload, reply->length);
     worker.chunks_corrupt += reply->outcome == OUTCOME_CORRUPT;
     wire.replies_out[reply->slot].owed = false;
-    post_request(request); /* before the credit goes back */
     enqueue(&wire.replies_out[reply->slot].outgoing, REPLIES, reply, request->reply_payload);
+    post_request(request); /* before the next poll, and so in time for the credit's next use */
 }
 
 static void parse(const struct completion *done, uint32_t number, const uint8_t *message,
@@ -262,24 +265,22 @@ static void on_request(struct inbound *request, const struct completion *done)
 
 static void on_reply(struct reply_buffer *buffer, const struct completion *done)
 {
-    static uint8_t payload[REPLY_BUFFER];
     struct frame reply;
     parse(done, buffer->number, buffer->bytes, &reply);
     struct slot *slot = &wire.slots[reply.slot];
     if (!slot->replied || reply.checksum != frame_checksum(&reply, buffer->bytes, reply.length))
         broken("a reply is corrupt");
-    memcpy(payload, buffer->bytes, reply.length);
-    post_reply(buffer);
     wire.reply_at = worker.now;
     if (reply.outcome == OUTCOME_CORRUPT) {
         if (++slot->resends > MOST_RESENDS)
             broken("a chunk arrives corrupt every time");
         enqueue(&slot->outgoing, REQUESTS, &slot->frame, slot->payload);
-        return;
+    } else {
+        slot_reply_fn *replied = slot->replied;
+        slot->replied = NULL;
+        replied(slot, &reply, buffer->bytes);
     }
-    slot_reply_fn *replied = slot->replied;
-    slot->replied = NULL;
-    replied(slot, &reply, payload);
+    post_reply(buffer);
 }
 
 static bool is_inbound(const void *context)
@@ -287,11 +288,13 @@ static bool is_inbound(const void *context)
     return (uintptr_t)context - (uintptr_t)wire.inbound < sizeof wire.inbound;
 }
 
-bool wire_turn(void)
+bool wire_turn(unsigned polls)
 {
     struct error err;
     struct completion done[16];
-    int count = worker.endpoint->ops->poll(worker.endpoint, done, COUNT_OF(done), &err);
+    int count = 0;
+    while (!count && polls--)
+        count = worker.endpoint->ops->poll(worker.endpoint, done, COUNT_OF(done), &err);
     if (count < 0)
         control_fail(&err);
     for (int i = 0; i < count; i++) {

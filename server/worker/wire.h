@@ -65,8 +65,11 @@ bool wire_allocate(struct endpoint_options *options, struct error *err);
 /* Posts the receives. */
 void wire_start(void);
 void wire_free(void);
-/* Sends what waits and handles what has arrived. Returns whether anything happened. */
-bool wire_turn(void);
+/*
+ * Handles what arrives within that many polls, and sends what waits. Returns whether anything
+ * happened.
+ */
+bool wire_turn(unsigned polls);
 /* Whether anything was ever heard from the peer. */
 bool wire_heard(void);
 

@@ -2,7 +2,7 @@
 # What the tests of the image and the packages share: podman with a store of its own, and a Debian
 # base image that is made here, so that no registry is needed. They run as root, at the tree's top.
 set -euo pipefail
-export LC_ALL=C
+export LC_ALL=C DISABLE_HC_SYSTEMD=true # the tests run health checks themselves
 
 die() {
     echo "FAILED: $*" >&2

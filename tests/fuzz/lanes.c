@@ -14,11 +14,12 @@ static void check_frame(const uint8_t *message, size_t size)
     struct error err;
     if (!frame_parse(message, size, &frame, &err))
         return;
-    require(frame.length <= size - sizeof frame && frame.type <= FRAME_REPLY);
+    size_t header = size < sizeof frame ? size : sizeof frame;
+    require(frame.length <= size - header && frame.type <= FRAME_REPLY);
     frame_checksum(&frame, message, frame.length);
     uint8_t *again = copy_of(message, size);
     require(frame_append(&frame, again) == size && !memcmp(again, message, size));
-    again[size - 1 - frame.slot % sizeof frame] ^= 1 << frame.item % 8;
+    again[size - 1 - frame.slot % header] ^= 1 << frame.item % 8;
     require(!frame_parse(again, size, &frame, &err));
     free(again);
 }
@@ -39,11 +40,12 @@ void fuzz_frames(const uint8_t *data, size_t size)
 {
     check_frame(data, size);
     check_error(data, size);
-    if (size < sizeof(struct frame))
+    size_t length = size < sizeof(struct frame) ? size : sizeof(struct frame);
+    if (!length)
         return;
     /* A hostile peer can compute the CRC too, so get past it. */
-    uint8_t *message = copy_of(data, size), *header = message + size - sizeof(struct frame);
-    *header = crc8_maxim(header + 1, sizeof(struct frame) - 1);
+    uint8_t *message = copy_of(data, size), *header = message + size - length;
+    *header = crc8_maxim(header + 1, length - 1);
     check_frame(message, size);
     free(message);
 }

@@ -19,6 +19,20 @@ TEST(the_header_crc_is_crc8_maxim_and_catches_any_one_bit)
     }
 }
 
+TEST(a_frame_that_says_nothing_more_travels_short)
+{
+    struct error err;
+    struct frame frame = {.type = FRAME_REPLY, .slot = 3, .checksum = 9}, parsed;
+    uint8_t message[sizeof frame];
+    assert_int_equal(frame_append(&frame, message), 24);
+    memset(&parsed, 0xff, sizeof parsed);
+    assert_true(frame_parse(message, 24, &parsed, &err));
+    assert_memory_equal(&parsed, &frame, sizeof frame);
+    frame.offset = 1;
+    assert_int_equal(frame_append(&frame, message), sizeof frame);
+    assert_false(frame_parse(message, 24, &parsed, &err));
+}
+
 TEST(a_chunks_checksum_is_bound_to_its_stream_file_and_offset)
 {
     static const struct frame elsewhere[] = {{.stream = 1}, {.file = 1}, {.offset = 1ULL << 32}};
