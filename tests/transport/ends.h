@@ -41,7 +41,8 @@ char *shim_log(void);
 
 /* Each runs `body` with the transport loaded, and waits for it. Standard error is returned. */
 char *at_both_ends(struct lane lane, void (*body)(struct end *));
-/* Runs only this node's end. The two meet over TCP at `place`, HOST:PORT, where the first listens. */
+/* Runs only this node's end. The two meet over TCP at `place`, HOST:PORT, where the first listens.
+ */
 void at_this_end(struct lane lane, void (*body)(struct end *), bool first, const char *place);
 char *at_one_end(struct lane lane, void (*body)(struct end *));
 

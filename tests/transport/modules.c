@@ -53,8 +53,8 @@ TEST(psm2_sends_bulk_as_rendezvous_with_a_tag64)
 
 TEST(psm2_sends_bulk_as_active_messages_with_a_tag60)
 {
-    json_t *details = details_after_two(
-        (struct lane){"psm2/shm", "--tagged-rma no", TAG_LAYOUT_60, COPY_MODE_NONE, .shimmed = true});
+    json_t *details = details_after_two((struct lane){"psm2/shm", "--tagged-rma no", TAG_LAYOUT_60,
+                                                      COPY_MODE_NONE, .shimmed = true});
     assert_int_equal(int_of(details, "sent.eager"), 1);
     assert_int_equal(int_of(details, "sent.rendezvous"), 0);
     assert_int_equal(int_of(details, "sent.active_messages"), 1);
