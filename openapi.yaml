@@ -1143,7 +1143,7 @@ components:
           items: {type: string}
           maxItems: 256
           description: Globs. One with a slash inside matches the path below the source, any other a name; a last slash means folders only.
-        dry_run: {type: boolean, default: false, description: Count what would be copied, and write nothing.}
+        dry_run: {type: boolean, default: false, description: 'Count what would be copied, and write nothing.'}
         rate_limit: {type: integer, minimum: 0, default: 0, description: Bytes a second for each destination. 0 is no limit.}
         priority: {type: integer, minimum: -100, maximum: 100, default: 0, description: Higher goes first.}
         deadline:
@@ -1183,7 +1183,7 @@ components:
             files_failed: {type: integer, description: The sum over the destinations.}
             chunks_resent: {type: integer, description: Chunks that failed their checksum.}
             attempts: {type: integer, description: The most that any destination has needed.}
-            bytes_per_second: {type: [number, 'null'], description: Of late; at the end, over the whole run.}
+            bytes_per_second: {type: [number, 'null'], description: 'Of late; at the end, over the whole run.'}
             files_per_second: {type: [number, 'null']}
             seconds_left: {type: [number, 'null']}
             congested: {type: boolean, description: Slowed down now by `congestion_backoff`.}

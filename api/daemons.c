@@ -118,8 +118,8 @@ void daemons_take(int fd, bool local)
     }
     connections_add(1);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer only carries the number */
-    loop_call(daemon->loop, add_connection, args,
-              (struct answer){on_handed_over, (void *)(intptr_t)fd});
+    struct answer answer = {on_handed_over, (void *)(intptr_t)fd};
+    loop_call(daemon->loop, add_connection, args, answer);
 }
 
 static bool start_daemon(struct daemon *daemon, const struct settings *settings, bool tls,

@@ -180,12 +180,14 @@ static bool start_batch(struct request *request, const json_t *body, struct quer
     batch->request = request;
     batch->count = count;
     batch->pending = count + 1;
+    /* NOLINTBEGIN(clang-analyzer-unix.Malloc): the last count, and only it, frees the batch */
     for (size_t i = 0; i < count; i++) {
         batch->slots[i].batch = batch;
         resolve_item(json_array_get(queries, i), options, &batch->slots[i]);
     }
     count_down(batch);
     return true;
+    /* NOLINTEND(clang-analyzer-unix.Malloc) */
 }
 
 static void post_resolutions(struct request *request)

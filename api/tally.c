@@ -87,8 +87,8 @@ void metrics_of_requests(struct exposition *text)
             metric_part(text, "_bucket", labels, (double)tally->within[i]);
         }
         metric_part(text, "_sum", tally->labels.text, tally->seconds);
-        metric_part(text, "_count", tally->labels.text,
-                    (double)tally->within[COUNT_OF(buckets) - 1]);
+        size_t last = COUNT_OF(buckets) - 1;
+        metric_part(text, "_count", tally->labels.text, (double)tally->within[last]);
     }
     pthread_mutex_unlock(&lock);
 }

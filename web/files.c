@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define WEB_FILE(symbol, name)                                                                     \
-    extern const char symbol[];                                                                    \
+    extern const char(symbol)[];                                                                   \
     extern const size_t symbol##_size;
 #include "web_files.def"
 #undef WEB_FILE

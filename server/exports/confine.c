@@ -186,7 +186,7 @@ bool root_locate(const struct root *root, const char *path, int flags, struct pl
     walk.root = root, walk.place = place, walk.asked = path, walk.turns = 0, walk.err = err;
     place->folder = -1;
     bool ok = path_join(walk.rest, path, "", err) && restart(&walk);
-    while (ok && (ok = take_name(&walk))) {
+    while (ok && take_name(&walk)) {
         char target[PATH_MAX];
         if (!strcmp(place->name, "."))
             return true;

@@ -3,7 +3,7 @@
 
 #include "server/fabric/reading.h"
 
-void board_open(const struct settings *settings);
+void board_open(const struct settings *loaded);
 void board_close(void);
 const struct settings *board_settings(void);
 

@@ -23,7 +23,7 @@ struct rail {
  */
 size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_none);
 /* Who holds the unit's contexts, as last seen, for a message: "pid 12 (a.out, ann, job 7), ...". */
-void fabric_holders_text(int unit, char *text, size_t size);
+void fabric_holders_text(int number, char *text, size_t size);
 /*
  * Whether a lane should slow down now: `congestion_backoff` covers it, and its unit's port is over
  * a threshold. `unit` is -1 for a lane that is not psm2/hfi.

@@ -142,8 +142,10 @@ static void relist(const struct sysfs *folder, struct counters *counters,
         sysfs_list(folder, list_counter, &listing);
         qsort(listing.now.items, listing.now.count, sizeof *listing.now.items, by_name);
     }
-    free(counters->items);
-    *counters = listing.now;
+    struct counter *old = counters->items;
+    counters->items = listing.now.items;
+    counters->count = listing.now.count;
+    free(old);
 }
 
 void sysfs_counters(const struct sysfs *parent, const char *name, struct counters *counters,

@@ -26,7 +26,11 @@ static struct item *items; /* oldest first */
 
 static void drop(struct item *item)
 {
+    bool first = item == items;
+    struct item *next = item->hh.next;
     HASH_DEL(items, item);
+    if (first) /* as uthash has just done, where the static analyser cannot follow */
+        items = next;
     free(item->entry);
     free(item);
 }

@@ -188,7 +188,7 @@ static bool send_to_store(struct change *change, struct error *err)
                     peers_self(), change->name);
     if (!conditions_hold(change, entry, err) || (!entry && !has_room(err)))
         return false;
-    if (!strcmp(action, "delete")) {
+    if (!puts && !strcmp(action, "delete")) {
         name_store_delete(entry->generation, loop_answer(names_loop, on_stored, change->id));
         return true;
     }

@@ -14,7 +14,7 @@ struct address_entry {
     struct gid gid;
 };
 
-void addresses_start(struct loop *loop);
+void addresses_start(struct loop *owner);
 void addresses_stop(void);
 
 /*

@@ -26,7 +26,7 @@ void hosts_stop(void);
  * gone bad is logged, and its last good content stays.
  */
 json_t *hosts_reread(void);
-void hosts_adopt(json_t *files);
+void hosts_adopt(json_t *changed);
 
 /* One spelling for each address: names in lower case, IP addresses as inet_ntop writes them. */
 void address_normalise(const char *text, char address[ADDRESS_SIZE]);

@@ -15,7 +15,6 @@ scripts/install-packages scripts/packages/{build,package,deploy}.txt
 STORE=$PWD/build-deploy
 WORK=$(mktemp -d -t psmgate-deploy-XXXXXX)
 BASE=localhost/debian:bookworm-slim
-HOST=127.$((64 + ($$ >> 16))).$((($$ >> 8) & 255))
 
 podman() {
     command podman --root "$STORE/containers" --runroot /run/psmgate-deploy --runtime runc \

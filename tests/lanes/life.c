@@ -50,7 +50,7 @@ TEST(an_idle_lane_closes_and_a_busy_one_stays)
     json_t *transfer = submit_at(g.a, "a:data/x", "b:data/x", 4 * MIB);
     pid_t workers[] = {worker_to(g.a, "b"), worker_to(g.b, "a")};
     assert_int_equal(int_of(await_end(g.a, transfer, "succeeded"), "attempts"), 1);
-    for (size_t i = 0; i < g.count; i++) {
+    for (size_t i = 0; i < COUNT_OF(workers); i++) {
         WAIT_FOR(count_of(endpoints_of(g.nodes[i]), "") == 0 && !process_alive(workers[i]));
         assert_false(has_segment(workers[i]));
     }

@@ -314,7 +314,7 @@ struct mock *mock_start(unsigned node_count)
 {
     mock = (struct mock){
         .ports = {{"hfi1_0", .lid = mock_lid(1), MOCK_LMC, 1, 100, mock_guid(1), {0x8001, 0xffff}}},
-        .fabrics = {{"Compute", 0x8001, 0, 1, UINT64_MAX}},
+        .fabrics = {{"Compute", 0x8001, 0, 1, UINT64_MAX, 0}},
         .node_count = node_count,
     };
     mock_save_ports();

@@ -115,7 +115,7 @@ TEST(two_transfers_to_one_path_never_mix)
     json_t *transfers[] = {submit_at(g.a, "a:data/x", "b:data/x", 12 * MIB),
                            submit_at(g.b, "a:data/y", "b:data/x", 12 * MIB),
                            submit_at(g.c, "c:data/x", "b:data/x", 12 * MIB)};
-    for (size_t i = 0; i < g.count; i++)
+    for (size_t i = 0; i < COUNT_OF(transfers); i++)
         await_end(g.nodes[i], transfers[i], "succeeded");
     const char *copied = in(g.b, "x");
     assert_true(same_content(copied, in(g.a, "x")) || same_content(copied, in(g.a, "y")) ||

@@ -166,12 +166,12 @@ static bool settle(struct psm2_endpoint *self, const psm2_mq_status2_t *status,
         let_go_of_peer(self);
         return false;
     }
-    if ((uintptr_t)status->context - (uintptr_t)self->receives >= sizeof self->receives) {
+    struct receive *receive = status->context;
+    if (!receive || (uintptr_t)receive - (uintptr_t)self->receives >= sizeof self->receives) {
         self->unfinished_sends--;
         *completion = (struct completion){.context = status->context};
         return true;
     }
-    struct receive *receive = status->context;
     receive->message.data = status->msg_tag.tag2 & TRANSPORT_DATA_MASK;
     if (flags_of(self, &status->msg_tag) & FLAG_MARKER) {
         receive->marked = true;

@@ -155,11 +155,11 @@ static void resolve(struct acm_exchange *exchange)
     if (request->path.pkey)
         exchange->endpoint.pkey = be16toh(request->path.pkey);
     count(exchange, ACM_CNTR_RESOLVE);
-    if (status) {
+    lookup->source = exchange->endpoint.source;
+    if (status || !lookup->source) {
         refuse(exchange, status);
         return;
     }
-    lookup->source = exchange->endpoint.source;
     uint64_t service_id = be64toh(request->path.service_id);
     lookup->key = service_id || exchange->endpoint.pkey
                       ? services_key(cache_services(), service_id, exchange->endpoint.pkey)

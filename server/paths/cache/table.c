@@ -15,7 +15,10 @@ static size_t host_bucket(const char *description)
 static void remove_group(struct table *table, struct node *node, struct group *group)
 {
     table->path_count -= group->count;
-    LL_DELETE(node->groups, group);
+    struct group **link = &node->groups;
+    while (*link != group)
+        link = &(*link)->next;
+    *link = group->next;
     free(group);
 }
 
