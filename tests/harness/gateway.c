@@ -121,8 +121,13 @@ char *gateway_refuses(struct gateway *gateway)
 static int end(struct gateway *gateway, int signal_number)
 {
     kill(gateway->pid, signal_number);
-    kill(gateway->pid, SIGCONT);
-    int code = wait_within(gateway->pid, 30);
+    int code = -1;
+    for (double until = clock_now() + 30; code < 0 && clock_now() < until;) {
+        /* Only if need be: a SIGCONT hangs a LeakSanitizer that is just stopping the threads. */
+        if (process_frozen(gateway->pid))
+            kill(gateway->pid, SIGCONT);
+        code = wait_within(gateway->pid, 0.05);
+    }
     if (code < 0) {
         kill(gateway->pid, SIGKILL);
         wait_within(gateway->pid, 30);
@@ -179,7 +184,7 @@ bool gateways_finish(bool print_logs)
         if (gateways[i]->pid)
             kill(gateways[i]->pid, SIGTERM);
     for (size_t i = 0; i < gateway_count; i++) {
-        int code = gateways[i]->pid ? end(gateways[i], SIGCONT) : 0;
+        int code = gateways[i]->pid ? end(gateways[i], 0) : 0;
         if (code)
             fprintf(stderr, "%s ended with status %d\n", gateways[i]->name, code);
         clean &= log_is_clean(gateways[i]) && !code;

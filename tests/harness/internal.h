@@ -16,6 +16,7 @@ char *format_list(const char *format, va_list args);
 pid_t spawn(const char *command, const char *log, char *const *environment, size_t count);
 /* The exit status, or -1 if the child still runs after `seconds`. */
 int wait_within(pid_t pid, double seconds);
+bool process_frozen(pid_t pid);
 size_t children_of(pid_t parent, pid_t *pids, size_t most);
 
 /* Stops the test's gateways. Returns whether all was clean, and prints what was not. */

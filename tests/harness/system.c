@@ -229,6 +229,13 @@ bool process_alive(pid_t pid)
     return read_stat(format("/proc/%d/stat", pid), &state, &parent) && state != 'Z';
 }
 
+bool process_frozen(pid_t pid)
+{
+    char state;
+    pid_t parent;
+    return read_stat(format("/proc/%d/stat", pid), &state, &parent) && state == 'T';
+}
+
 size_t children_of(pid_t parent, pid_t *pids, size_t most)
 {
     glob_t found = {0};

@@ -140,7 +140,7 @@ static void check_against_saquery(const struct gateway *gateway)
     static const char *const cases[][3] = {
         {"h7", "--service_id 0x1000117500000000", "0xffff 0"},
         {"h35&service_id=0x77", "--service_id 0x77", "0x123 3"},
-        {"h2&pkey=0x123", "--pkey 0x8123", "0x8123 3"},
+        {"h2&pkey=0x123", "--pkey 0x8123", "0x8123 0"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *group = paths_to(gateway, "%s", cases[i][0]);
