@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2317
-# 32 MiB to 1 node and to 16 over ofi, on links shaped to 100 Mbit/s, beside parallel rsync.
+# 32 MiB to 1 node and to 16 over ofi, on links shaped to 50 Mbit/s, beside parallel rsync.
 
 # The whole network is inside a namespace, where any user may build it and nothing stays behind.
 if [[ ${1-} != inside ]]; then
@@ -9,7 +9,8 @@ if [[ ${1-} != inside ]]; then
 fi
 source bench/lib.sh
 
-shaping=(root tbf rate 100mbit burst 64kb latency 20ms)
+# With faster links or smaller packets, the kernel's work for 32 shaped links would use up two cores.
+shaping=(root tbf rate 50mbit burst 64kb latency 20ms)
 receivers=(n{01..16})
 declare -A ENTER
 
@@ -20,7 +21,7 @@ plug_in() {
     wait_until grep -q sleep "/proc/$holder/comm"
     ENTER[$1]="nsenter -t $holder -n"
     URL[$1]=http://10.77.0.$2:7470
-    ip link add "port$2" master switch up type veth peer name eth0 netns "$holder"
+    ip link add "port$2" mtu 9000 master switch up type veth peer name eth0 mtu 9000 netns "$holder"
     tc qdisc add dev "port$2" "${shaping[@]}"
     ${ENTER[$1]} sh -ec "ip link set lo up; ip address add 10.77.0.$2/24 dev eth0
                          ip link set eth0 up; tc qdisc add dev eth0 ${shaping[*]}"
@@ -65,6 +66,7 @@ measure rsync
 
 figure "psmgate to 1 node" "$(median one)" s
 figure "psmgate to 16 nodes" "$(median sixteen)" s
+figure "cores in use meanwhile" "$(calc "$(median sixteen.cpu) / $(median sixteen)")"
 figure "16 rsyncs at once" "$(median rsync)" s
 target "time for 16 nodes over that for 1" "$(calc "$(median sixteen) / $(median one)")" '<=' 1.5
 target "copies that the source sends" "$(calc "$(median sent) / $size")" '<=' 1.2

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -14,6 +15,7 @@
 #include <utlist.h>
 
 #define RELAY_POLL_SECONDS 0.001
+#define RELAY_LONGEST_POLL 0.01
 
 struct outfile {
     struct outfile *prev, *next;
@@ -29,6 +31,7 @@ struct outfile {
     unsigned busy;  /* slots at work for it */
     bool exclusive; /* one of them may change this structure */
     double not_before;
+    double grew_at, growth_gap; /* of a relay's copy */
     uint64_t have;              /* what the receiver holds ends here */
     uint64_t offset, data_end;  /* the next chunk, and the end of what is known to follow it */
     uint64_t counted, expected; /* its bytes in the sender's `done` and `seen` */
@@ -220,6 +223,18 @@ static void seek_work(struct task *task)
     slot->data_end = end;
 }
 
+/* A relay looks for more of its copy a few times in the span that the last piece took to come. */
+static void pace_relay(struct outfile *file)
+{
+    if (file->data_end > file->offset) {
+        file->growth_gap = file->grew_at != 0 ? worker.now - file->grew_at : 0;
+        file->grew_at = worker.now;
+    } else {
+        file->not_before =
+            worker.now + fmax(RELAY_POLL_SECONDS, fmin(file->growth_gap / 4, RELAY_LONGEST_POLL));
+    }
+}
+
 static void seek_then(struct task *task)
 {
     struct slot *slot = (struct slot *)task;
@@ -236,8 +251,7 @@ static void seek_then(struct task *task)
         sender_send(slot, 0, chunk_replied);
         return;
     }
-    if (file->data_end <= file->offset)
-        file->not_before = worker.now + RELAY_POLL_SECONDS;
+    pace_relay(file);
     let_go(slot);
 }
 
