@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 enum {
-    CONNECTION_MEMORY = 128 << 10,
+    /* libmicrohttpd clears this much for each request: 128 KiB cost an eighth of a look-up. */
+    CONNECTION_MEMORY = 32 << 10,
     ROUNDS = 16 /* of the daemon, before the loop's messages get a turn */
 };
 

@@ -7,7 +7,8 @@ void get_metrics(struct request *request);
 
 /* The text that is being written. A family's heading is written with its first sample. */
 struct exposition {
-    FILE *out;
+    char *body; /* NULL once memory has run out */
+    size_t size, room;
     const char *name, *help; /* of the present family; the name is without "psmgate_" */
     const char *type;        /* NULL once the heading is written */
 };

@@ -203,7 +203,7 @@ static void write_congestion(struct exposition *text, struct sources ports, enum
             char labels[sizeof each->labels.text + 16];
             if (!counter)
                 continue;
-            snprintf(labels, sizeof labels, "%s,vl=\"%d\"", each->labels.text, vl);
+            stpcpy(stpcpy(stpcpy(stpcpy(labels, each->labels.text), ",vl=\""), vl_names[vl]), "\"");
             metric_sample(text, labels, value_of(counter));
         }
     }

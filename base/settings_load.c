@@ -4,8 +4,10 @@
 
 #include <ini.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -202,6 +204,10 @@ static bool complete(struct settings *settings, struct error *err)
     host[strcspn(host, ".")] = '\0';
     if (settings->origins[SETTING_prog_interval] == ORIGIN_DEFAULT && *settings->prog_affinity)
         settings->prog_interval = 1;
+    cpu_set_t cpus;
+    if (settings->origins[SETTING_http_threads] == ORIGIN_DEFAULT &&
+        !sched_getaffinity(0, sizeof cpus, &cpus))
+        settings->http_threads = MIN(settings->http_threads, MAX(1, CPU_COUNT(&cpus) / 2));
     if (settings->origins[SETTING_name_server] == ORIGIN_DEFAULT &&
         (getenv("OMPI_COMM_WORLD_RANK") || getenv("PMI_RANK") || getenv("PMIX_RANK")))
         settings->name_server = false;

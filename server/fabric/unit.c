@@ -1,5 +1,7 @@
 #include "server/fabric/unit.h"
 
+#include <string.h>
+
 const char *const port_rate_names[RATE_COUNT] = {
     "transmit_bytes", "receive_bytes", "transmit_packets", "receive_packets", "errors", "wait",
     "fecn",           "becn",
@@ -55,6 +57,9 @@ int port_find_pkey(const struct port *port, unsigned pkey)
     return found;
 }
 
+const char *const vl_names[VL_COUNT] = {"0", "1", "2",  "3",  "4",  "5",  "6",  "7",
+                                        "8", "9", "10", "11", "12", "13", "14", "15"};
+
 const struct counter *port_vl_counter(const struct unit *unit, const struct port *port,
                                       enum vl_counter which, int vl)
 {
@@ -69,7 +74,8 @@ const struct counter *port_vl_counter(const struct unit *unit, const struct port
         [VL_FLITS_SENT] = {"DcXmitFlits", "TxFlitVL"},
     };
     char each[32];
-    snprintf(each, sizeof each, "%s%d", files[which].each, vl);
+    if (vl != ALL_VLS)
+        stpcpy(stpcpy(each, files[which].each), vl_names[vl]);
     const char *name = vl == ALL_VLS ? files[which].total : each;
     /* The driver files the sending side's counters under the port, and the others under the unit.
      */

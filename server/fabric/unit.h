@@ -142,3 +142,5 @@ extern const char *const vl_counter_names[VL_COUNTER_COUNT];
 /* NULL if unknown. */
 const struct counter *port_vl_counter(const struct unit *unit, const struct port *port,
                                       enum vl_counter which, int vl);
+/* Each VL's number as text, since a scrape would format hundreds. */
+extern const char *const vl_names[VL_COUNT];

@@ -243,10 +243,10 @@ TEST(reload_says_what_changed)
     gateway_set(a, "config", "%s", file);
     gateway_allow(a, "");
     gateway_start(a);
-    write_text(file, "log_level = info\nhttp_threads = 3\n");
+    write_text(file, "log_level = info\nmax_connections = 300\n");
     assert_string_equal(psmgate(0, a, "reload").out,
                         "Reloaded. Settings changed: log_level\n"
-                        "In force only after a restart: http_threads\n");
+                        "In force only after a restart: max_connections\n");
     write_text(file, "log_level = loud\n");
     assert_contains(psmgate(2, a, "reload").err, "log_level");
 }

@@ -38,6 +38,7 @@ struct gateway *gateway_new(const char *name)
     gateway_set(gateway, "allow_plain_http", "yes");
     gateway_set(gateway, "transports", "psm2");
     gateway_set(gateway, "name_server", "no");
+    gateway_env(gateway, "PSMGATE_HTTP_THREADS", "2");  /* whatever the number of cores */
     gateway_set(gateway, "path_resolution", "derived"); /* never the SA of the machine at hand */
     return gateway;
 }

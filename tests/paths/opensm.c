@@ -175,7 +175,7 @@ static const char *addrinfo(const struct gateway *gateway, const char *address)
         {"infiniband_verbs/uverbs0/ibdev", "hfi1_0"},
         {"infiniband_verbs/uverbs0/abi_version", "2"},
         {"infiniband_verbs/uverbs0/dev", "231:192"},
-        {"infiniband_verbs/uverbs0/device/modalias", "pci:v00008086d000024F0sv0sd0bc02sc08i00"},
+        {"infiniband/hfi1_0/device/modalias", "pci:v00008086d000024F0sv0sd0bc02sc08i00"},
         {"infiniband/hfi1_0/node_type", "1: CA"},
         {"infiniband/hfi1_0/node_guid", "0011:7501:0000:0010"},
     };
