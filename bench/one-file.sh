@@ -13,11 +13,16 @@ no_lane() {
 }
 
 # Each is one run of a client, from its start to its end.
-run_warm() { transfer a a:data/file b:data/copy; }
-run_cold() { transfer c c:data/file d:data/copy; }
+ask() {
+    post "$1" '/v1/transfers?wait=60' "{\"source\": \"$1:data/file\", \"destination\": \"$2:data/copy\"}" \
+        -o "$WORK/reply"
+}
+run_warm() { ask a b; }
+run_cold() { ask c d; }
 run_curl() { curl -sSf -o "$WORK/b/data/copy" "$NGINX/file"; }
 run_rsync() { rsync -W "$RSYNC/file" "$WORK/b/data/copy"; }
 after_run() {
+    [[ $(jq -r .state "$WORK/reply") == succeeded ]] || die "a copy failed: $(<"$WORK/reply")"
     cmp "$WORK/a/data/file" "$WORK"/[bd]/data/copy
     rm "$WORK"/[bd]/data/copy
     if [[ $1 == cold ]]; then

@@ -26,7 +26,7 @@ struct worker worker;
 
 static struct pool *io;
 static _Atomic(struct task *) finished;
-static double wake_at, status_at;
+static double wake_at, status_at, alert_until;
 static bool closing;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -176,6 +176,14 @@ static void connect_endpoint(const json_t *message)
                                         (int)syscall(SYS_gettid)));
 }
 
+/* A small transfer is a few round trips, each of which a sleeping end would lengthen. */
+static void start_stream(json_t *message)
+{
+    if (!streams_exist())
+        alert_until = worker.now + 0.002;
+    stream_start(message);
+}
+
 static void read_mail(void)
 {
     json_t *mail = take_mail(), *message;
@@ -185,7 +193,7 @@ static void read_mail(void)
         if (!strcmp(op, "connect"))
             connect_endpoint(message);
         else if (!strcmp(op, "start"))
-            stream_start(message);
+            start_stream(message);
         else if (!strcmp(op, "abort"))
             stream_abort(hex_at(message, "id"));
         else if (!strcmp(op, "pace"))
@@ -209,6 +217,10 @@ static void pause_for(double quiet)
     double pause = fmin(wake_at, status_at) - worker.now;
     if (worker.now < worker.spin_until || (spare_core && quiet < 100e-6) || pause <= 0)
         return;
+    if (worker.now < alert_until) {
+        sched_yield();
+        return;
+    }
     if (!endpoint->ops->wakes_on_arrival(endpoint))
         pause =
             fmin(pause, fmin(fmax(30e-6, quiet / 2), (double)worker.settings->prog_interval / 1e6));
