@@ -24,7 +24,7 @@ export const byteRate = scaled(1000, [' B/s', ' kB/s', ' MB/s', ' GB/s', ' TB/s'
 export const perSecond = scaled(1000, ['/s', 'k/s', 'M/s', 'G/s']);
 
 /** @param {Figure} value */
-export const count = (value) => value?.toLocaleString('en') ?? UNKNOWN;
+export const count = (value) => value?.toLocaleString('en', {maximumFractionDigits: value < 100 ? 2 : 0}) ?? UNKNOWN;
 
 /** @param {Figure} share from 0 to 1 */
 export const percent = (share) => share == null ? UNKNOWN : `${threeDigits(share * 100)}%`;

@@ -37,7 +37,7 @@ export function transfersView(query, item) {
     : empty('transfers', 'No transfers yet', 'Copy a file or a folder to one node, or to a whole partition at once.', newButton());
   return {
     title: 'Transfers',
-    subtitle: `Those that ${selfName()} was asked for, newest first`,
+    subtitle: `Submitted to the gateway ${selfName()}, newest first`,
     actions: newButton(),
     body: card({title: 'Journal', tools: choices('state', state, FILTERS)},
       loaded(list, ({transfers, next_cursor}) => [transfers.length ? transferTable(transfers) : nothing, pager(cursor, next_cursor)])),
