@@ -66,7 +66,8 @@ static json_t *order_of(const struct part *part)
         "{so so ss sb sb sb si si si}", "transfer", json_hex(record_id(text_at(record, "id"))),
         "round", json_hex(run->id), "existing", text_at(record, "existing"), "dry_run",
         bool_at(record, "dry_run"), "resume", part->target->touched, "relay", run->relays, "stripe",
-        stripe, "stripes", (int)run->stripes, "stripes_before", (int)run->striped);
+        stripe, "stripes", (int)run->stripes, "stripes_before",
+        run->rechecks ? 0 : (int)run->striped);
     json_t *sender = json_pack(
         "{sf so sb}", "rate_limit", (double)int_at(record, "rate_limit") / run->stripes, "exclude",
         json_deep_copy(json_object_get(record, "exclude")), "follow", part->via != NULL);
@@ -138,6 +139,15 @@ static void count_attempt(const struct target *target)
     record_put_int(target->record, "attempts", int_at(target->record, "attempts") + 1);
 }
 
+/* A stripe that resumes checks its own ranges, but one that is done does not look again. */
+static bool some_stripe_is_done(const struct run *run)
+{
+    for (size_t i = 0; i < run->part_count; i++)
+        if (run->parts[i].done)
+            return true;
+    return run->striped;
+}
+
 static void try_again(struct part *part, struct error *err, bool senders_fault)
 {
     struct run *run = part->run;
@@ -153,6 +163,7 @@ static void try_again(struct part *part, struct error *err, bool senders_fault)
     log_info("transfers", "%s to %s: %s; trying again", text_at(run->record, "id"), target->node,
              err->detail);
     COPY_TEXT(target->waiting, err->detail);
+    run->rechecks |= some_stripe_is_done(run);
     if (!must_wait(err) || part->accepted_at != 0)
         count_attempt(target);
     if (must_wait(err))

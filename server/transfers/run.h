@@ -68,6 +68,7 @@ struct run {
     size_t part_count;
     unsigned stripes; /* above 1 while they send ahead; then one leg finishes their work */
     unsigned striped; /* how many did */
+    bool rechecks;    /* their work lay staged through an interruption, so it may be altered */
     uint32_t rails;   /* a bit for each that has been used */
     const struct target *reporter; /* of the source's special files */
 

@@ -48,6 +48,24 @@ TEST(a_copy_goes_on_when_one_lane_is_lost)
     assert_true(process_alive(survivor));
 }
 
+TEST(a_finished_stripe_that_is_altered_during_an_interruption_is_mended)
+{
+    struct cluster g = cluster_new("a,b");
+    cluster_set(g, "lanes_per_peer", "2");
+    cluster_allow_warnings(g);
+    cluster_start(g);
+    /* The second stripe has only the middle third, and is done halfway through the first. */
+    write_random(in(g.a, "x"), 24 * MIB, 1);
+    json_t *transfer = submit_at(g.a, "a:data/x", "b:data/x", 8 * MIB);
+    await_bytes(g.a, transfer, 17 * MIB);
+    expect(http(g.b, (struct call){"POST", "/v1/drain", .body = ""}), 200);
+    await_waiting(g.a, transfer, "drain");
+    write_extent(must("printf %%s %s/.psmgate-*.part", g.b->data), 9 * MIB, 4, 2);
+    expect(http(g.b, (struct call){"DELETE", "/v1/drain", .body = NULL}), 200);
+    await_end(g.a, transfer, "succeeded");
+    assert_same_file(in(g.a, "x"), in(g.b, "x"));
+}
+
 TEST(max_endpoints_at_either_end_bounds_the_lanes)
 {
     struct cluster g = cluster_new("a,b");
