@@ -33,6 +33,17 @@ static bool make_writable(const struct place *place, struct error *err)
     return true;
 }
 
+/* Through a symlink to elsewhere in the copy, two folders' files would overwrite each other. */
+static bool stands_alone(const struct tree *tree, const char *asked, const struct place *place,
+                         struct error *err)
+{
+    return !strcmp(asked, place->path) || !path_within(place->path, tree->path) ||
+           fail(err, STATUS_CONFLICT,
+                "a symlink at the destination leads '%.150s' to '%.150s', another part of the "
+                "copy: remove the link",
+                asked, place->path);
+}
+
 /* Folders are private until the end, since what they hold may count on their mode. */
 static bool make_one(const struct tree *tree, const char *path, struct error *err)
 {
@@ -41,9 +52,10 @@ static bool make_one(const struct tree *tree, const char *path, struct error *er
     if (!path_join(full, tree->path, path, err) ||
         !root_locate(&tree->root, full, FOLLOW_LAST | (*path ? 0 : MAKE_PARENTS), &place, err))
         return false;
-    bool ok = !mkdirat(place.folder, place.name, S_IRWXU) ||
-              (errno == EEXIST ? make_writable(&place, err)
-                               : fail_errno(err, "cannot make the folder %s", place.path));
+    bool ok = stands_alone(tree, full, &place, err) &&
+              (!mkdirat(place.folder, place.name, S_IRWXU) ||
+               (errno == EEXIST ? make_writable(&place, err)
+                                : fail_errno(err, "cannot make the folder %s", place.path)));
     close(place.folder);
     return ok;
 }

@@ -110,3 +110,22 @@ TEST(a_second_run_sends_nothing_and_a_third_only_the_change)
         assert_same_tree(in(g.a, "tree"), in(g.b, "tree"));
     }
 }
+
+TEST(a_link_that_has_become_a_folder_does_not_overwrite_its_old_target)
+{
+    struct cluster g = cluster_new("a,b");
+    cluster_allow_warnings(g);
+    cluster_start(g);
+    write_text(in(g.a, "tree/v1/x"), "first");
+    must("ln -s v1 %s", in(g.a, "tree/latest"));
+    copy(g.a, "a:data/tree", "b:data/tree", "");
+    must("rm %s", in(g.a, "tree/latest"));
+    write_text(in(g.a, "tree/latest/x"), "second");
+    json_t *transfer = submit(g.a, "a:data/tree", "b:data/tree", "");
+    await_failure(g.a, transfer, "conflict", "remove the link");
+    assert_string_equal(read_text(in(g.b, "tree/v1/x")), "first");
+
+    must("rm %s", in(g.b, "tree/latest"));
+    await_end(g.a, retry(g.a, transfer), "succeeded");
+    assert_same_tree(in(g.a, "tree"), in(g.b, "tree"));
+}
