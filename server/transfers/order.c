@@ -59,8 +59,12 @@ json_t *location_to_json(const struct location *location)
 
 bool order_apart(const char *source, const char *destination, struct error *err)
 {
-    return !path_within(destination, source) ||
-           fail(err, STATUS_INVALID, "the destination is the source, or lies inside it");
+    if (path_within(destination, source))
+        return fail(err, STATUS_INVALID, "the destination is the source, or lies inside it");
+    /* Copying x/y to x would put x/y/y/f over x/y/f, perhaps before that is read. */
+    return !path_within(source, destination) ||
+           fail(err, STATUS_INVALID,
+                "the source lies inside the destination, so the copy could overwrite it");
 }
 
 static bool list_destinations(const struct location *from, const struct location *to, json_t *list,

@@ -158,3 +158,14 @@ TEST(a_full_queue_refuses_more)
     cancel(g.a, first);
     copy(g.a, "a:data/x", "b:data/3", "");
 }
+
+TEST(a_source_inside_its_destination_is_refused)
+{
+    struct cluster g = cluster_up("a");
+    write_text(in(g.a, "x/y/f"), "outer");
+    write_text(in(g.a, "x/y/y/f"), "inner");
+    must("ln -s x %s", in(g.a, "link"));
+    expect(post_transfer(g.a, "a:data/x/y", "a:data/x", ""), 400);
+    expect(post_transfer(g.a, "a:data/x/y", "a:data/link", ""), 400);
+    assert_string_equal(read_text(in(g.a, "x/y/f")), "outer");
+}
