@@ -71,6 +71,40 @@ void walk_free(struct walk *walk)
     free(walk);
 }
 
+/* Where the first match of `piece` in `path` ends; it starts at 0 if `fixed`. NULL for none. */
+static char *match_piece(const char *piece, char *path, bool fixed, bool last)
+{
+    for (char *end = last ? strchr(path, '\0') : path;; end++) {
+        char kept = *end;
+        bool found = false;
+        *end = '\0';
+        for (const char *start = path; !found && start <= (fixed ? path : end); start++)
+            found = !fnmatch(piece, start, FNM_PATHNAME);
+        *end = kept;
+        if (found || !kept)
+            return found ? end : NULL;
+    }
+}
+
+/* Only "**" crosses slashes. fnmatch lets all stars or none, so it gets the pieces between. */
+static bool glob_matches(const char *glob, const char *path)
+{
+    bool crosses = strstr(glob, "**"), possible = !fnmatch(glob, path, crosses ? 0 : FNM_PATHNAME);
+    if (!crosses || !possible)
+        return possible;
+    char piece[PATH_MAX], copy[PATH_MAX], *rest = copy;
+    COPY_TEXT(copy, path);
+    for (const char *at = glob, *end; rest; at = end + strspn(end, "*")) {
+        for (end = at; *end && !text_starts(end, "**");)
+            end += *end == '\\' && end[1] ? 2 : 1;
+        snprintf(piece, sizeof piece, "%.*s", (int)(end - at), at);
+        rest = match_piece(piece, rest, at == glob, !*end);
+        if (!*end)
+            break;
+    }
+    return rest;
+}
+
 static bool is_excluded(const struct walk *walk, const char *name, bool folder)
 {
     for (size_t i = 0; i < walk->exclude->count; i++) {
@@ -79,11 +113,11 @@ static bool is_excluded(const struct walk *walk, const char *name, bool folder)
         bool folders_only = length && length < sizeof glob && glob[length - 1] == '/';
         if (folders_only)
             glob[length - 1] = '\0';
-        bool anchored = strchr(glob, '/');
-        /* "**" also crosses slashes. */
+        const char *subject = strchr(glob, '/') ? walk->path : name;
+        /* Any folders at the start may also be none. */
         if ((folder || !folders_only) &&
-            !fnmatch(glob + (*glob == '/'), anchored ? walk->path : name,
-                     strstr(glob, "**") ? 0 : FNM_PATHNAME))
+            (glob_matches(glob + (*glob == '/'), subject) ||
+             (text_starts(glob, "**/") && glob_matches(glob + 3, subject))))
             return true;
     }
     return false;

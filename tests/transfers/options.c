@@ -28,6 +28,18 @@ TEST(exclude_matches_names_paths_and_folders)
     assert_int_equal(int_of(done, "bytes_total"), 5);
 }
 
+TEST(only_two_stars_cross_slashes)
+{
+    static const char *const files[] = {"top.o",     "a/b/deep.o",    "a/tmp/1",
+                                        "a/b/tmp/1", "a/b/x/y/z.log", "a/b/z.log"};
+    struct cluster g = cluster_up("a,b");
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        write_text(in(g.a, "tree/%s", files[i]), "x");
+    copy(g.a, "a:data/tree", "b:data/tree", "'exclude':['**/*.o','*/tmp/**','a/**/x/**.log']");
+    assert_string_equal(listing(in(g.b, "tree")),
+                        "a a/b a/b/tmp a/b/tmp/1 a/b/x a/b/x/y a/b/z.log a/tmp\n");
+}
+
 TEST(a_dry_run_counts_and_writes_nothing)
 {
     struct cluster g = cluster_up("a,b");
