@@ -210,8 +210,10 @@ static void put_in_place(struct batch *batch, int index)
     staged_name(staged, batch->receiver->tree.transfer, path_hash(entry->path));
     if (!err->code && *entry->path)
         cursor_move(&batch->cursor, &batch->receiver->tree, entry->path, err);
-    if (!err->code && renameat(place->folder, staged, place->folder, place->name) != 0)
+    if (!err->code && renameat(place->folder, staged, place->folder, place->name) != 0) {
         error_set_errno(err, "cannot put it in place at the destination");
+        folder_not_in_the_way(place, err);
+    }
     /* Renaming one name of a file onto another leaves both. */
     if (err->code || entry->head.type == ENTRY_HARDLINK)
         unlinkat(place->folder, staged, 0);

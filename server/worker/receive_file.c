@@ -160,10 +160,7 @@ static bool open_to_write(struct inbound *request, struct infile *file, struct e
         return fail(err, STATUS_BAD_REPLY, "a frame out of turn");
     if (!folder_enter(receiver, &file->cursor, file->entry.path, err))
         return false;
-    if (!fstatat(place->folder, place->name, &info, AT_SYMLINK_NOFOLLOW) && S_ISDIR(info.st_mode))
-        return fail(err, STATUS_WRONG_TYPE,
-                    "the destination is a folder: name the copy itself, not the folder it goes in");
-    if (!open_staged(file, &info, err))
+    if (!folder_not_in_the_way(place, err) || !open_staged(file, &info, err))
         return false;
     if (!has_room(file, &info, err)) {
         unlinkat(place->folder, file->staged, 0);

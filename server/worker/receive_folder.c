@@ -117,6 +117,15 @@ bool folder_in_place(const struct receiver *receiver, const struct cursor *curso
     return same;
 }
 
+bool folder_not_in_the_way(const struct place *place, struct error *err)
+{
+    struct stat info;
+    return fstatat(place->folder, place->name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
+           !S_ISDIR(info.st_mode) ||
+           fail(err, STATUS_WRONG_TYPE,
+                "the destination is a folder: name the copy itself, not the folder it goes in");
+}
+
 /* Changing many folders before syncing any lets them share a commit of the file system. */
 struct unsynced {
     int fds[64];

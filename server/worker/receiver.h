@@ -56,6 +56,8 @@ bool folder_enter(const struct receiver *receiver, struct cursor *cursor, const 
 /* Whether the cursor's folder is still where the path leads: it may have been moved away. */
 bool folder_in_place(const struct receiver *receiver, const struct cursor *cursor, const char *path,
                      struct error *err);
+/* Fails if a folder has the place of a file or a link. */
+bool folder_not_in_the_way(const struct place *place, struct error *err);
 /* Gives every folder its attributes, and syncs it. */
 bool folders_finish(struct receiver *receiver, struct error *err);
 

@@ -170,3 +170,16 @@ TEST(a_full_state_disk_refuses_new_work_and_recovers)
     assert_int_equal(count_of(expect(get(g.a, "/v1/transfers"), 200), "transfers"), 2);
     assert_false(exists(in(g.b, "refused")));
 }
+
+TEST(a_small_file_sent_onto_a_folder_is_told_to_name_the_copy)
+{
+    struct cluster g = cluster_new("a,b");
+    cluster_allow_warnings(g);
+    cluster_start(g);
+    write_text(in(g.a, "x"), "small");
+    write_text(in(g.b, "folder/y"), "old");
+    await_failure(g.a, submit(g.a, "a:data/x", "b:data", ""), "wrong_file_type", "name the copy");
+    await_failure(g.a, submit(g.a, "a:data/x", "b:data/folder", ""), "wrong_file_type",
+                  "name the copy");
+    assert_string_equal(staged_files(g.b), "");
+}
