@@ -106,12 +106,15 @@ static char *next_line(char *line, int size, void *arg)
     if (parse->failed_line || !fgets(line, size, parse->file))
         return NULL;
     parse->line++;
-    if (!strchr(line, '\n') && getc(parse->file) != EOF) {
+    const char *end = line + strcspn(line, "\r\n");
+    if (end[strspn(end, "\r\n")])
+        fail(parse->err, STATUS_INVALID, "a carriage return alone: end lines with LF or CR LF");
+    else if (!strchr(line, '\n') && getc(parse->file) != EOF)
         fail(parse->err, STATUS_INVALID, "longer than %d bytes, or not UTF-8 text", size - 2);
-        parse->failed_line = parse->line;
-        return NULL;
-    }
-    return line;
+    else
+        return line;
+    parse->failed_line = parse->line;
+    return NULL;
 }
 
 static bool set_from_file(struct parse *parse, const char *section, const char *key, char *value)
@@ -126,6 +129,12 @@ static bool set_from_file(struct parse *parse, const char *section, const char *
     const struct setting *list = setting_find(section, &ignored);
     const struct setting *row = setting_find(key, parse->err);
     if (list && list->kind == KIND_LIST && row != list) {
+        /* Else a state_dir added at the end of the file would be exported. */
+        if (row && row->id != SETTING_config)
+            return fail(parse->err, STATUS_INVALID,
+                        "%s is a setting: move it above [%s]. For an item of that name, write "
+                        "'%s = %s=%.200s'",
+                        key, section, list->singular, key, value);
         char item[2 * PATH_MAX];
         snprintf(item, sizeof item, "%s=%s", key, value);
         return settings_set(parse->settings, list->key, item, ORIGIN_FILE, parse->err);

@@ -104,6 +104,16 @@ TEST(a_file_reads_the_same_however_it_was_saved_or_typed)
     }
 }
 
+TEST(an_item_may_have_a_settings_name)
+{
+    struct error err;
+    const struct settings *settings =
+        from_file("[exports]\nconfig = /x\nexport = publish=/y\n", &err);
+    assert_non_null(settings);
+    assert_string_equal(settings->exports.items[0], "config=/x");
+    assert_string_equal(settings->exports.items[1], "publish=/y");
+}
+
 TEST(a_bad_file_is_refused_with_the_line_and_the_nearest_name)
 {
     const char *const rows[][2] = {
@@ -121,6 +131,9 @@ TEST(a_bad_file_is_refused_with_the_line_and_the_nearest_name)
         {"window = 1\nWindow = 2\n", "line 2: window is already set on line 1"},
         {"window = 1\nnonsense\n", "line 2: expected 'key = value'"},
         {"config = other.ini\n", "cannot name another"},
+        {"; ours\rwindow = 1\r", "line 1: a carriage return alone"},
+        {"[exports]\na = /x\nstate_dir = /y\n", "line 3: state_dir is a setting: move it above"},
+        {"[peers]\nhook = http://h:1\n", "write 'peer = hook=http://h:1'"},
         {format("node_name = %09000d\n", 0), "line 1: longer than"}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct error err;
