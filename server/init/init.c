@@ -60,6 +60,9 @@ static bool add_export(struct plan *plan, const char *item, struct error *err)
     snprintf(name, sizeof name, "%.*s", (int)length, item);
     if (!name_valid(name) || !item[length] || item[length + 1] != '/')
         return fail(err, STATUS_INVALID, "write an export as NAME=/absolute/folder[:ro]");
+    for (size_t i = 0; i < plan->exports.count; i++)
+        if (!strncmp(plan->exports.items[i], item, length + 1))
+            return fail(err, STATUS_INVALID, "two exports are named %s", name);
     return strings_add(&plan->exports, item, strlen(item), err);
 }
 
@@ -123,9 +126,20 @@ static bool add_host(struct plan *plan, const char *host, struct error *err)
     return strings_add(&plan->hosts, host + bracketed, length, err);
 }
 
+/* {number} is only the number that ends a name, so r1n1 and r2n1 have the same. */
+static bool claim_host(json_t *owners, const char *host, const char *node, struct error *err)
+{
+    const char *owner = text_at(owners, host);
+    if (*owner)
+        return fail(err, STATUS_INVALID, "--host gives %s for both %s and %s: use {node}", host,
+                    owner, node);
+    return !json_object_set_new(owners, host, json_string(node)) || fail_memory(err);
+}
+
 static bool list_hosts(struct plan *plan, struct error *err)
 {
     struct strings nodes = {0};
+    json_t *owners = json_object();
     bool ok = hostlist_expand(plan->hostlist, &nodes, err) && add_host(plan, "localhost", err) &&
               add_host(plan, "127.0.0.1", err) && add_host(plan, "[::1]", err);
     if (ok && nodes.count > 1 && !strchr(plan->host, '{'))
@@ -134,9 +148,10 @@ static bool list_hosts(struct plan *plan, struct error *err)
         char host[HOST_TEXT_SIZE];
         ok = (hostlist_fill(plan->host, nodes.items[i], host, sizeof host) ||
               fail(err, STATUS_INVALID, "--host is too long")) &&
-             add_host(plan, host, err) &&
+             add_host(plan, host, err) && claim_host(owners, host, nodes.items[i], err) &&
              (!strcmp(host, nodes.items[i]) || add_host(plan, nodes.items[i], err));
     }
+    json_decref(owners);
     strings_free(&nodes);
     return ok;
 }
@@ -173,12 +188,13 @@ static char *make_configuration(const struct plan *plan, const char *dir)
                 "tls_cert_file = %1$s/tls.crt\ntls_key_file = %1$s/tls.key\n"
                 "tls_ca_file = %1$s/ca.crt\n",
                 dir);
-    fprintf(out, "\npeer = %s=%s://%s:%d\n\n[exports]\n", plan->hostlist,
-            plan->plain ? "http" : "https", plan->host, (int)plan->port);
+    /* No [exports] section, so that a setting can be added at the end. */
+    fprintf(out, "\npeer = %s=%s://%s:%d\n\n", plan->hostlist, plan->plain ? "http" : "https",
+            plan->host, (int)plan->port);
     for (size_t i = 0; i < plan->exports.count; i++)
-        fprintf(out, "%s\n", plan->exports.items[i]);
+        fprintf(out, "export = %s\n", plan->exports.items[i]);
     if (!plan->exports.count)
-        fputs("; scratch = /scratch\n; models = /srv/models:ro\n", out);
+        fputs("; export = scratch=/scratch\n; export = models=/srv/models:ro\n", out);
     fclose(out);
     return text;
 }
@@ -228,6 +244,7 @@ static void print_next_steps(const struct plan *plan, const char *dir)
 static bool carry_out(const struct plan *plan, struct error *err)
 {
     char absolute[PATH_MAX], secrets[3][SECRET_SIZE];
+    umask(022); /* the gateway's user must enter the folder, however strict root's mask is */
     if (!make_folders(plan->dir, 0755, err))
         return false;
     if (!realpath(plan->dir, absolute))

@@ -1,4 +1,5 @@
 /* psmgate init, TLS for clients and between gateways, and IPv6. */
+#include "base/settings.h"
 #include "tests/core/support.h"
 
 #include <curl/curl.h>
@@ -78,6 +79,8 @@ TEST(init_names_what_is_wrong_and_overwrites_nothing)
     assert_contains(init_refuses("a --prot 1"), "did you mean 'port'");
     assert_contains(init_refuses("a --export data=here"), "absolute");
     assert_contains(init_refuses("a,b --host '10.0.0.{number}'"), "not a name");
+    assert_contains(init_refuses("'r[1-2]n1' --host '10.0.0.{number}'"), "both r1n1 and r2n1");
+    assert_contains(init_refuses("a --export d=/x --export d=/y"), "two exports are named d");
     assert_contains(init_refuses("a --owner no-such-user"), "no user");
     assert_false(exists(format("%s/etc", test_dir())));
     write_text(format("%s/etc/token", test_dir()), "in use");
@@ -89,6 +92,28 @@ TEST(init_names_what_is_wrong_and_overwrites_nothing)
     assert_contains(text, "token_file = /etc/x/token\n");
     assert_contains(text, "allow_plain_http = yes\n\npeer = a=http://{node}:7470\n");
     assert_lacks(must("ls %s/plain", test_dir()), "tls");
+}
+
+TEST(the_folder_of_init_can_be_entered_whatever_the_umask)
+{
+    must("umask 077; " PSMGATE " init a --dir %s/etc/psmgate", test_dir());
+    assert_string_equal(must("cd %s; stat -c %%a etc etc/psmgate etc/psmgate/token", test_dir()),
+                        "755\n755\n600\n");
+}
+
+TEST(a_setting_can_be_added_at_the_end_of_the_file_of_init)
+{
+    char *path = format("%s/etc/psmgate.ini", test_dir());
+    must(PSMGATE " init a --dir %s/etc --export export=/x && echo 'state_dir = /y' >>%s",
+         test_dir(), path);
+    struct error err;
+    struct settings *settings = settings_load(2, (char *[]){"--config", path}, &err);
+    if (!settings)
+        FAIL("%s", err.detail);
+    assert_string_equal(settings->state_dir, "/y");
+    assert_int_equal(settings->exports.count, 1);
+    assert_string_equal(settings->exports.items[0], "export=/x");
+    settings_free(settings);
 }
 
 TEST(a_peer_must_show_a_trusted_certificate_for_its_address)
