@@ -255,6 +255,17 @@ bool addresses_of_node(const char *node, const struct address_entry *from,
     return found;
 }
 
+bool addresses_are_current(const char *node, struct error *err)
+{
+    pthread_mutex_lock(&lock);
+    const struct peer *peer = find_peer(node);
+    bool current = !peer || !peer->failure.code;
+    if (!current)
+        *err = peer->failure;
+    pthread_mutex_unlock(&lock);
+    return current;
+}
+
 static bool pick_match(const struct address_entry *entries, size_t count,
                        const struct destination *wanted, uint64_t prefix,
                        struct address_entry *entry)

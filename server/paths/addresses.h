@@ -29,6 +29,8 @@ void addresses_refresh(const char *node, double max_age, struct answer answer);
  */
 bool addresses_of_node(const char *node, const struct address_entry *from,
                        struct address_entry *entry, struct error *err);
+/* False, with the cause, if the last call to this peer failed. */
+bool addresses_are_current(const char *node, struct error *err);
 /* The port with this LID, GID, GUID or description on the subnet `prefix`. */
 bool addresses_match(const struct destination *destination, uint64_t prefix,
                      struct address_entry *entry);

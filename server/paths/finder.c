@@ -264,12 +264,22 @@ static bool cached_address(const struct finder *finder, const struct report *rep
     return false;
 }
 
+static bool peer_address(const struct finder *finder, struct report *report, struct error *err)
+{
+    const char *node = finder->query.dest;
+    if (!addresses_of_node(node, &report->from, &report->to, err))
+        return false;
+    if (!addresses_are_current(node, err))
+        report_warn(finder->warnings, "the LID of %s is the last that was heard, since %s", node,
+                    err->detail);
+    return true;
+}
+
 static bool derived_address(const struct finder *finder, struct report *report, struct error *err)
 {
     const struct destination *wanted = &finder->destination;
     if (finder->to_peer)
-        return addresses_of_node(finder->query.dest, &report->from, &report->to, err) ||
-               cached_address(finder, report, &report->to);
+        return peer_address(finder, report, err) || cached_address(finder, report, &report->to);
     if (cached_address(finder, report, &report->to) ||
         addresses_match(wanted, report->from.gid.prefix, &report->to))
         return true;

@@ -143,6 +143,18 @@ TEST(peers_are_found_by_name_description_gid_and_guid)
     WAIT_FOR(int_of(paths_to(a, "b"), "paths.0.dlid") == 0x80);
 }
 
+TEST(a_path_to_a_peer_that_has_gone_says_that_its_lid_is_old)
+{
+    struct gateway *a = node("a", 1, 1), *b = node("b", 2, 1);
+    gateway_link(a, b);
+    gateway_start(b);
+    gateway_start(a);
+    assert_string_equal(warnings_of(paths_to(a, "b")), "[]");
+    gateway_stop(b);
+    WAIT_FOR(strstr(warnings_of(paths_to(a, "b")), "the last that was heard"));
+    assert_int_equal(int_of(paths_to(a, "b"), "paths.0.dlid"), 8);
+}
+
 TEST(bad_queries_name_their_fault)
 {
     struct gateway *a = node("a", 1, 1);
