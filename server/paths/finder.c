@@ -92,7 +92,8 @@ static const struct unit *sampled_unit(const struct snapshot *snapshot,
         error_set(err, STATUS_NOT_FOUND, "no unit has an active port %d", (int)query->port);
     else
         error_set(err, STATUS_UNAVAILABLE,
-                  "this node has no active Omni-Path or InfiniBand port, so no path starts here");
+                  "this node has no active Omni-Path or InfiniBand port with a LID, so no path "
+                  "starts here");
     return NULL;
 }
 

@@ -72,6 +72,17 @@ bool spool_note_folder(const struct spool *spool, const char *path, struct error
            fail_errno(err, "cannot write to the destination's state_dir");
 }
 
+/* A symlink is made whole or not at all, so stripes in several workers agree on the first. */
+bool spool_claim(const struct spool *spool, uint64_t key, uint64_t claimant)
+{
+    char name[32], ours[32], first[32] = "";
+    snprintf(name, sizeof name, "claim-%016" PRIx64, key);
+    snprintf(ours, sizeof ours, "%016" PRIx64, claimant);
+    return !symlinkat(ours, spool->folder, name) ||
+           (errno == EEXIST && readlinkat(spool->folder, name, first, sizeof first - 1) > 0 &&
+            !strcmp(first, ours));
+}
+
 void spool_add_receipts(const struct spool *spool, const uint64_t *receipts, size_t count)
 {
     write_all(spool->receipts, receipts, count * sizeof *receipts);

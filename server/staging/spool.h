@@ -6,6 +6,7 @@
  *   export    the export's folder; also the file that is locked
  *   folders   each folder that was given a staged file, NUL-terminated
  *   receipts  a 64-bit fingerprint of each file that was put in place
+ *   claim-*   for a folder that a symlink led to: which of the source's folders went there
  *   others    the worker's own, good for one attempt
  */
 #pragma once
@@ -30,6 +31,8 @@ int spool_peek(const char *state_dir, uint64_t transfer, const char *name);
 
 /* Call before making a staged file in a folder. */
 bool spool_note_folder(const struct spool *spool, const char *path, struct error *err);
+/* Whether `claimant` is the first, or the same as the first, to ask for `key`. Sets errno. */
+bool spool_claim(const struct spool *spool, uint64_t key, uint64_t claimant);
 void spool_add_receipts(const struct spool *spool, const uint64_t *receipts, size_t count);
 bool spool_load_receipts(struct spool *spool, struct error *err);
 bool spool_has_receipt(const struct spool *spool, uint64_t receipt);

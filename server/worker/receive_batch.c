@@ -119,7 +119,9 @@ static enum outcome answer_offer(struct batch *batch, struct entry *entry, struc
         return OUTCOME_SEND;
     }
     enum outcome outcome = judge(batch, entry, &info);
-    if (outcome == OUTCOME_PRESENT) {
+    if (outcome == OUTCOME_SEND && batch->receiver->tree.dry_run) {
+        folder_not_in_the_way(place, err); /* a real run finds that out when it is sent */
+    } else if (outcome == OUTCOME_PRESENT) {
         entry->head.flags &= (uint8_t)~ENTRY_ABSENT;
         receiver_feed(batch->receiver, entry, stat_stamp(&info));
     } else if (outcome == OUTCOME_SKIPPED) {

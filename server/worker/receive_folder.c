@@ -33,26 +33,36 @@ static bool make_writable(const struct place *place, struct error *err)
     return true;
 }
 
-/* Through a symlink to elsewhere in the copy, two folders' files would overwrite each other. */
-static bool stands_alone(const struct tree *tree, const char *asked, const struct place *place,
-                         struct error *err)
+/* Where symlinks lead two of the source's folders to one place, their files would mix. */
+static bool stands_alone(const struct receiver *receiver, const char *asked,
+                         const struct place *place, struct error *err)
 {
-    return !strcmp(asked, place->path) || !path_within(place->path, tree->path) ||
-           fail(err, STATUS_CONFLICT,
-                "a symlink at the destination leads '%.150s' to '%.150s', another part of the "
-                "copy: remove the link",
+    if (!strcmp(asked, place->path))
+        return true;
+    errno = EEXIST;
+    if (!path_within(place->path, receiver->tree.path) &&
+        spool_claim(&receiver->spool,
+                    hash_bytes(place->path, strlen(place->path), receiver->tree.round),
+                    path_hash(asked)))
+        return true;
+    if (errno != EEXIST)
+        return fail_errno(err, "cannot write to the destination's state_dir");
+    return fail(err, STATUS_CONFLICT,
+                "a symlink at the destination leads '%.150s' to '%.150s', where another part of "
+                "the copy goes: remove the link",
                 asked, place->path);
 }
 
 /* Folders are private until the end, since what they hold may count on their mode. */
-static bool make_one(const struct tree *tree, const char *path, struct error *err)
+static bool make_one(const struct receiver *receiver, const char *path, struct error *err)
 {
+    const struct tree *tree = &receiver->tree;
     char full[PATH_MAX];
     struct place place;
     if (!path_join(full, tree->path, path, err) ||
         !root_locate(&tree->root, full, FOLLOW_LAST | (*path ? 0 : MAKE_PARENTS), &place, err))
         return false;
-    bool ok = stands_alone(tree, full, &place, err) &&
+    bool ok = stands_alone(receiver, full, &place, err) &&
               (!mkdirat(place.folder, place.name, S_IRWXU) ||
                (errno == EEXIST ? make_writable(&place, err)
                                 : fail_errno(err, "cannot make the folder %s", place.path)));
@@ -62,7 +72,7 @@ static bool make_one(const struct tree *tree, const char *path, struct error *er
 
 bool folder_make(const struct receiver *receiver, const char *path, struct error *err)
 {
-    if (make_one(&receiver->tree, path, err))
+    if (make_one(receiver, path, err))
         return true;
     if (err->code != STATUS_NOT_FOUND && err->code != STATUS_PERMISSION)
         return false;
@@ -70,7 +80,7 @@ bool folder_make(const struct receiver *receiver, const char *path, struct error
     char above[PATH_MAX];
     for (size_t length = 0;; length += 1 + strcspn(path + length + 1, "/")) {
         snprintf(above, sizeof above, "%.*s", (int)length, path);
-        if (!make_one(&receiver->tree, above, err))
+        if (!make_one(receiver, above, err))
             return false;
         if (!path[length])
             return true;

@@ -129,3 +129,32 @@ TEST(a_link_that_has_become_a_folder_does_not_overwrite_its_old_target)
     await_end(g.a, retry(g.a, transfer), "succeeded");
     assert_same_tree(in(g.a, "tree"), in(g.b, "tree"));
 }
+
+TEST(two_links_to_one_folder_never_mix_their_files)
+{
+    struct cluster g = cluster_new("a,b");
+    cluster_allow_warnings(g);
+    cluster_start(g);
+    write_text(in(g.a, "tree/one/x"), "one");
+    write_text(in(g.a, "tree/two/x"), "two");
+    must("cd %s && mkdir shared tree && ln -s ../shared tree/one && ln -s ../shared tree/two",
+         g.b->data);
+    json_t *transfer = submit(g.a, "a:data/tree", "b:data/tree", "");
+    await_failure(g.a, transfer, "conflict", "remove the link");
+
+    must("rm %s", in(g.b, "tree/one"));
+    await_end(g.a, retry(g.a, transfer), "succeeded");
+    assert_string_equal(read_text(in(g.b, "tree/one/x")), "one");
+    assert_string_equal(read_text(in(g.b, "shared/x")), "two");
+}
+
+TEST(a_dry_run_says_that_a_folder_is_in_the_way)
+{
+    struct cluster g = cluster_new("a,b");
+    cluster_allow_warnings(g);
+    cluster_start(g);
+    write_text(in(g.a, "x"), "x");
+    write_text(in(g.b, "x/inside"), "");
+    await_failure(g.a, submit(g.a, "a:data/x", "b:data/x", "'dry_run':true"), "wrong_file_type",
+                  "name the copy itself");
+}
