@@ -147,11 +147,6 @@ const char *request_param(const struct request *request, size_t index)
     return request->params[index] ? request->params[index] : "";
 }
 
-const char *request_method(const struct request *request)
-{
-    return request->method;
-}
-
 const char *request_header(const struct request *request, const char *name)
 {
     struct MHD_Connection *connection = request->connection;

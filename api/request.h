@@ -47,7 +47,6 @@ const struct settings *api_settings(void);
 
 /* The decoded text of the pattern's n-th placeholder. */
 const char *request_param(const struct request *request, size_t index);
-const char *request_method(const struct request *request);
 /* NULL if absent. */
 const char *request_header(const struct request *request, const char *name);
 const char *request_query(const struct request *request, const char *name);

@@ -114,11 +114,6 @@ const char *cca_mode_name(enum cca_mode mode)
     return names[mode];
 }
 
-bool cca_controls(const struct cca *cca, unsigned sl)
-{
-    return cca->mode == CCA_TABLE && sl < SL_COUNT && (cca->settings.control_map >> sl & 1);
-}
-
 double cca_rate_share(unsigned ipd, unsigned divisor)
 {
     return ipd ? fmin(1, (double)(1u << divisor) / ipd) : 1;

@@ -67,8 +67,6 @@ void cca_decide(struct cca *cca, struct cca_file settings, struct cca_file table
                 struct cca_options options);
 
 const char *cca_mode_name(enum cca_mode mode);
-/* Whether paths on this SL are throttled by the table. */
-bool cca_controls(const struct cca *cca, unsigned sl);
 
 static inline unsigned cca_ipd(uint16_t entry)
 {

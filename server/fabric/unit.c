@@ -42,12 +42,6 @@ int port_sl_to_vl(const struct port *port, unsigned sl)
     return sc >= 0 && sc < SC_COUNT ? port->sc2vl[sc] : UNKNOWN;
 }
 
-int port_sl_to_mtu(const struct port *port, unsigned sl)
-{
-    int vl = port_sl_to_vl(port, sl);
-    return vl >= 0 && vl < VL_COUNT ? port->vl2mtu[vl] : UNKNOWN;
-}
-
 int port_find_pkey(const struct port *port, unsigned pkey)
 {
     int found = UNKNOWN;

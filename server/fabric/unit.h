@@ -121,9 +121,8 @@ struct unit {
 const struct port *unit_port(const struct unit *unit, int number);
 /* The bytes that one count of port_xmit_data or port_rcv_data stands for. */
 unsigned unit_data_bytes(const struct unit *unit);
-/* Each follows the maps, and gives UNKNOWN where they end. */
+/* Follows the maps, and gives UNKNOWN where they end. */
 int port_sl_to_vl(const struct port *port, unsigned sl);
-int port_sl_to_mtu(const struct port *port, unsigned sl);
 /* The pkey as the port holds it, with or without full membership; UNKNOWN if it does not. */
 int port_find_pkey(const struct port *port, unsigned pkey);
 

@@ -180,15 +180,6 @@ bool peers_names(struct strings *names, struct error *err)
     return ok;
 }
 
-bool peers_host(const char *node, char *host, size_t size, struct error *err)
-{
-    pthread_mutex_lock(&lock);
-    const struct peer *peer = find(node);
-    bool ok = peer ? url_host(peer->contact.url, host, size, err) : fail_unknown(node, err);
-    pthread_mutex_unlock(&lock);
-    return ok;
-}
-
 bool directory_contact(const char *node, struct contact *contact, struct error *err)
 {
     pthread_mutex_lock(&lock);

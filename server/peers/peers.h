@@ -28,8 +28,6 @@ const char *peers_self(void);
 bool peers_check(const char *node, struct error *err);
 /* Adds the names of the peers, without this node's, sorted. */
 bool peers_names(struct strings *names, struct error *err);
-/* The host part of a peer's URL. */
-bool peers_host(const char *node, char *host, size_t size, struct error *err);
 /* Each peer with the outcome of the last call to it, sorted by name. */
 json_t *peers_describe(void);
 

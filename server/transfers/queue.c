@@ -29,8 +29,9 @@ struct waiter {
 
 struct transfer {
     uint64_t id;
+    uint64_t pair; /* a hash of the nodes of its two ends */
     int priority;
-    bool resumes;
+    bool resumes, waits;
     char *text;     /* the record while it is queued: a fifth of the memory */
     json_t *record; /* from then on */
     json_t *last;   /* its last state, which nobody sees before the journal has it */
@@ -223,6 +224,10 @@ static void run_changed(void *owner, bool ended)
         end(transfer, failed ? "failed" : "succeeded", NULL);
         return;
     }
+    bool waited = transfer->waits;
+    transfer->waits = *text_at(transfer->record, "waiting");
+    if (transfer->waits && !waited)
+        start_some();
     events_publish("transfer", record_brief(transfer->record));
     if (clock_now() - transfer->saved_at > CHECKPOINT_SECONDS) {
         transfer->saved_at = clock_now();
@@ -245,12 +250,48 @@ static void start(struct transfer *transfer, const json_t *facts)
         end(transfer, "failed", &(struct error){STATUS_NO_MEMORY, "out of memory"});
 }
 
+/* So that a node that is drained or away holds up only its own transfers. */
+static bool has_room_to_pass(void)
+{
+    int64_t moving = 0;
+    for (const struct transfer *transfer = active; transfer; transfer = transfer->next)
+        moving += !transfer->waits;
+    return moving < settings->max_running_transfers &&
+           stats.running < 2 * settings->max_running_transfers;
+}
+
+static bool pair_is_running(uint64_t pair)
+{
+    const struct transfer *transfer;
+    DL_SEARCH_SCALAR(active, transfer, pair, pair);
+    return transfer;
+}
+
 static void start_some(void)
 {
     for (size_t level = COUNT_OF(queued); level--;)
         while (queued[level] && stats.running < settings->max_running_transfers)
             start(queued[level], NULL);
+    bool room = stats.queued && has_room_to_pass();
+    for (size_t level = COUNT_OF(queued); room && level--;) {
+        for (struct transfer *transfer = queued[level], *after; room && transfer;
+             transfer = after) {
+            after = transfer->next;
+            if (pair_is_running(transfer->pair))
+                continue;
+            start(transfer, NULL);
+            room = has_room_to_pass();
+        }
+    }
     show_stats();
+}
+
+static uint64_t nodes_hash(const json_t *record, const char *end)
+{
+    const char *location = text_at(record, end);
+    unsigned hash;
+    HASH_VALUE(location, strcspn(location, ":"), hash);
+    return hash;
 }
 
 bool queue_has_room(size_t more, struct error *err)
@@ -273,6 +314,8 @@ void queue_add(const json_t *record, const json_t *facts, bool resumes)
         return;
     }
     *transfer = (struct transfer){.id = record_id(text_at(record, "id")),
+                                  .pair = nodes_hash(record, "source") << 32 |
+                                          nodes_hash(record, "destination"),
                                   .priority = (int)int_at(record, "priority"),
                                   .resumes = resumes,
                                   .text = text};
@@ -285,7 +328,8 @@ void queue_add(const json_t *record, const json_t *facts, bool resumes)
                   transfer);
     if (!settings)
         return;
-    if (stats.queued == 1 && stats.running < settings->max_running_transfers)
+    if ((stats.queued == 1 && stats.running < settings->max_running_transfers) ||
+        (has_room_to_pass() && !pair_is_running(transfer->pair)))
         start(transfer, facts);
     else
         events_publish("transfer", view(transfer, true));

@@ -19,7 +19,6 @@ void fuzz_cca(const uint8_t *data, size_t size)
     require(cca.has_settings == (settings.size == CCA_SETTINGS_SIZE));
     require(!cca.table.count || table.size == 2 + 2 * cca.table.count); /* nothing is invented */
     require((cca.mode == CCA_TABLE) == (cca.has_settings && cca.table.count >= CCA_LEAST_ENTRIES));
-    require(!cca_controls(&cca, SL_COUNT) && (cca.mode == CCA_TABLE || !cca_controls(&cca, 0)));
     for (size_t i = 0; i < cca.table.count; i++) {
         double share =
             cca_rate_share(cca_ipd(cca.table.entries[i]), cca_divisor(cca.table.entries[i]));

@@ -212,3 +212,23 @@ TEST(cancelling_at_any_moment_leaves_nothing_behind)
     assert_same_tree(in(g.a, "tree"), in(g.b, "19"));
     WAIT_FOR(int_of(endpoint_to(g.a, "b"), "streams") == 0);
 }
+
+TEST(transfers_that_wait_for_a_drained_node_hold_up_no_others)
+{
+    struct cluster g = cluster_new("a,b,c");
+    gateway_set(g.a, "max_running_transfers", "2");
+    cluster_start(g);
+    write_text(in(g.a, "x"), "x");
+    expect(http(g.b, (struct call){"POST", "/v1/drain", .body = ""}), 200);
+    json_t *held[3], *passing[3];
+    for (size_t i = 0; i < COUNT_OF(held); i++)
+        held[i] = submit(g.a, "a:data/x", format("b:data/%zu", i), "");
+    for (size_t i = 0; i < COUNT_OF(passing); i++)
+        passing[i] = submit(g.a, "a:data/x", format("c:data/%zu", i), "");
+    for (size_t i = 0; i < COUNT_OF(passing); i++)
+        await_end(g.a, passing[i], "succeeded");
+    CHECK(has_state(refresh(g.a, held[2]), "queued"), held[2]);
+    expect(http(g.b, (struct call){.method = "DELETE", .path = "/v1/drain"}), 200);
+    for (size_t i = 0; i < COUNT_OF(held); i++)
+        await_end(g.a, held[i], "succeeded");
+}
