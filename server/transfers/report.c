@@ -32,6 +32,16 @@ void target_report(const struct target *target, const struct counts *counts)
     record_put_int(target->record, "files_failed", counts->failed);
 }
 
+void run_report_whole(struct run *run, const struct target *target, const struct counts *counts)
+{
+    if (!json_is_integer(json_object_get(run->record, "files_total"))) {
+        record_put_int(run->record, "bytes_total", counts->bytes);
+        record_put_int(run->record, "files_total", counts->files);
+    }
+    if (!*text_at(run->record, "transport"))
+        record_put_text(run->record, "transport", text_at(target->record, "transport"));
+}
+
 static void take_notes(const struct part *part, const json_t *news)
 {
     const struct run *run = part->run;

@@ -32,6 +32,8 @@ void target_end(struct run *run, struct target *target, const struct error *err)
         record_put(target->record, "error", error_to_json(err));
         record_add_error(run->record, target->node, err);
         shape_demote(run, target);
+    } else if (!counts.failed) {
+        run_report_whole(run, target, &counts);
     }
     run_advance(run);
 }

@@ -124,6 +124,8 @@ void report_news(struct part *part, const json_t *news);
 /* What the target's legs have done now. */
 struct counts target_counts(const struct run *run, const struct target *target);
 void target_report(const struct target *target, const struct counts *counts);
+/* A whole copy tells what the source did not, if that froze before any report of it arrived. */
+void run_report_whole(struct run *run, const struct target *target, const struct counts *counts);
 /* Brings the record's sums up to date. */
 void run_report(struct run *run);
 /* And its rates, at a steady pace. */

@@ -1,6 +1,8 @@
 /* Files that cannot be copied, or change meanwhile: each is named, and the others go on. */
 #include "tests/copying/copying.h"
 
+#include <sys/mount.h>
+
 static struct cluster start_pair(void)
 {
     struct cluster g = cluster_new("a,b");
@@ -142,7 +144,7 @@ TEST(a_full_destination_says_no_space_and_keeps_the_old_file)
         await_failure(g.a, submit(g.a, "a:data/tree", "b:data/tree", ""), "no_space", "");
     assert_string_equal(must("rsync -nrci --existing %s/ %s/", in(g.a, "tree"), in(g.b, "tree")),
                         "");
-    must("mount -o remount,size=16m %s", g.b->data);
+    assert_int_equal(mount(NULL, g.b->data, NULL, MS_REMOUNT, "size=16m"), 0);
     await_end(g.a, retry(g.a, failed), "succeeded");
     await_end(g.a, retry(g.a, tree), "succeeded");
     assert_same_file(in(g.a, "x"), in(g.b, "x"));

@@ -1,6 +1,8 @@
 /* Copies of folders: every kind of entry and name. */
 #include "tests/copying/copying.h"
 
+#include <fcntl.h>
+
 #include <sys/xattr.h>
 
 static int64_t files_below(const char *folder)
@@ -155,8 +157,9 @@ TEST(a_folder_swapped_for_a_link_in_mid_copy_does_not_lead_outside)
     make_small_files(in(g.a, "tree"), 400, 16 * KIB);
     json_t *transfer = submit_at(g.a, "a:data/tree", "b:data/tree", 4 * MIB);
     WAIT_FOR(exists(in(g.b, "tree")));
-    must("cd %s && mkdir ../outside && ln -s ../outside link && mv tree moved && mv -T link tree",
-         g.b->data);
+    must("cd %s && mkdir ../outside && ln -s ../outside moved", g.b->data);
+    assert_int_equal(
+        renameat2(AT_FDCWD, in(g.b, "moved"), AT_FDCWD, in(g.b, "tree"), RENAME_EXCHANGE), 0);
     WAIT_FOR(has_ended(refresh(g.a, transfer)));
     assert_string_equal(must("ls -A %s/outside", g.b->dir), "");
 }
