@@ -173,13 +173,17 @@ static bool spawn(pid_t *pid, int socket, struct error *err)
         return false;
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    sigset_t blocked; /* what a terminal sends to the whole group is the server's to act on */
+    /*
+     * A worker has a process group of its own. So a terminal's signals are the server's to act on,
+     * and the kernel wakes one that is stopped when it is orphaned, even before its main() has run.
+     */
+    sigset_t blocked;
     sigemptyset(&blocked);
-    sigaddset(&blocked, SIGINT);
     sigaddset(&blocked, SIGHUP);
+    sigaddset(&blocked, SIGTTOU);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &blocked);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET);
     posix_spawn_file_actions_adddup2(&actions, bucket, WORKER_BUCKET);

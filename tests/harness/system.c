@@ -164,12 +164,11 @@ pid_t spawn(const char *command, const char *log, char *const *environment, size
     pid_t pid = fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        setpgid(0, 0);
+        setsid(); /* so that we adopt its orphans from outside its session, as init would */
         execl("/bin/sh", "sh", "-c", line, NULL);
         _exit(127);
     }
     assert_true(pid > 0);
-    setpgid(pid, pid);
     return pid;
 }
 
@@ -179,6 +178,7 @@ static void end_background(void *arg)
     siginfo_t info;
     if (!waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT)) {
         kill(-pid, SIGKILL);
+        kill(pid, SIGKILL); /* it may not have made its group yet */
         waitpid(pid, NULL, 0);
     }
 }
