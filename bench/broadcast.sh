@@ -32,12 +32,12 @@ ip address add 10.77.0.254/24 dev switch
 number=0
 for name in source "${receivers[@]}"; do plug_in "$name" $((++number)); done
 for name in "${!URL[@]}"; do
-    PREFIX=${ENTER[$name]} launch_gateway "$name" --transports ofi --allow-plain-http yes "${flags[@]}"
+    LAUNCHER=${ENTER[$name]} launch_gateway "$name" --transports ofi --allow-plain-http yes "${flags[@]}"
 done
 for name in "${!URL[@]}"; do await_gateway "$name"; done
 size=$((32 << 20))
 head -c $size /dev/urandom >"$WORK/source/data/file"
-PREFIX=${ENTER[source]} start_rsyncd "$WORK/source/data" 10.77.0.1
+LAUNCHER=${ENTER[source]} start_rsyncd "$WORK/source/data" 10.77.0.1
 
 run_one() { transfer source source:data/file n01:data/copy; }
 run_sixteen() {

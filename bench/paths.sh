@@ -19,7 +19,7 @@ read -ra on_h0 < <(on 0)
 read -ra on_h2 < <(on 2)
 spawn opensm "${on_h0[@]}" opensm -F /dev/null -f "$WORK/osm.log" -d2 -d0 -l "${LMC:-0}"
 wait_until answers opensm grep -q 'SUBNET UP' "$WORK/osm.log"
-PREFIX="$(on 1) SIM_SET_ISSM=1" start_gateways a --transports none --path-resolution sa \
+LAUNCHER="$(on 1) SIM_SET_ISSM=1" start_gateways a --transports none --path-resolution sa \
     --scan-min-interval 0 --acm-socket "$WORK/acm.sock"
 wait_until has '.ports[0].scans' 1
 

@@ -4,6 +4,7 @@
 
 declare -A URL PID
 started=()
+unset LAUNCHER # only the sourcing script may set it
 
 die() {
     echo "${0##*/}: $*" >&2
@@ -57,15 +58,15 @@ make_secrets() {
 }
 
 # launch_gateway NAME [FLAG...]: listens at ${URL[NAME]}, exports $WORK/NAME/data as "data", and has
-# every other entry of URL as a peer. PREFIX holds words to put before the command.
+# every other entry of URL as a peer. LAUNCHER holds words to put before the command.
 launch_gateway() {
-    local name=$1 peer peers=() prefix
+    local name=$1 peer peers=() launcher
     for peer in "${!URL[@]}"; do
         [[ $peer == "$name" ]] || peers+=(--peer "$peer=${URL[$peer]}")
     done
-    read -ra prefix <<<"${PREFIX-}"
+    read -ra launcher <<<"${LAUNCHER-}"
     mkdir -p "$WORK/$name/data"
-    spawn "$name" "${prefix[@]}" "$BUILD/bin/psmgate" serve --node-name "$name" \
+    spawn "$name" "${launcher[@]}" "$BUILD/bin/psmgate" serve --node-name "$name" \
         --listen "${URL[$name]#http://}" --state-dir "$WORK/$name/state" \
         --export "data=$WORK/$name/data" --token-file "$WORK/token" \
         --cluster-key-file "$WORK/cluster.key" "${peers[@]}" "${@:2}"
