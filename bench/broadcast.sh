@@ -10,7 +10,8 @@ fi
 source bench/lib.sh
 
 # With faster links or smaller packets, the kernel's work for 32 shaped links would use up two cores.
-shaping=(root tbf rate 50mbit burst 64kb latency 20ms)
+link=(root tbf rate 50mbit burst 64kb)
+shaping=("${link[@]}" latency 20ms)
 receivers=(n{01..16})
 declare -A ENTER
 
@@ -47,7 +48,7 @@ run_sixteen() {
 run_rsync() {
     local name client clients=()
     for name in "${receivers[@]}"; do
-        ${ENTER[$name]} rsync -W "$RSYNC/file" "$WORK/$name/data/copy" &
+        ${ENTER[$name]} rsync -W --timeout 60 "$RSYNC/file" "$WORK/$name/data/copy" &
         clients+=($!)
     done
     for client in "${clients[@]}"; do wait "$client"; done
@@ -61,12 +62,15 @@ after_run() {
     done
 }
 race 3 one sixteen
-# Sixteen copies through one link take so long, and vary so little, that one run tells.
-measure rsync
 
 figure "psmgate to 1 node" "$(median one)" s
 figure "psmgate to 16 nodes" "$(median sixteen)" s
 figure "cores in use meanwhile" "$(calc "$(median sixteen.cpu) / $(median sixteen)")"
-figure "16 rsyncs at once" "$(median rsync)" s
 target "time for 16 nodes over that for 1" "$(calc "$(median sixteen) / $(median one)")" '<=' 1.5
 target "copies that the source sends" "$(calc "$(median sent) / $size")" '<=' 1.2
+
+# Sixteen streams overflow a short queue, and those that keep losing packets never finish.
+${ENTER[source]} tc qdisc replace dev eth0 "${link[@]}" limit 64mb
+# Sixteen copies through one link take so long, and vary so little, that one run tells.
+measure rsync
+figure "16 rsyncs at once" "$(median rsync)" s
