@@ -59,16 +59,15 @@ start_nginx() {
     wait_until answers nginx curl -s "$NGINX/"
 }
 
-# start_rsyncd ROOT [HOST]: sets RSYNC to the URL of ROOT. LAUNCHER is as for a gateway.
+# start_rsyncd ROOT [HOST]: sets RSYNC to the URL of ROOT.
 start_rsyncd() {
-    local host=${2:-$HOST} port=$((next_port++)) launcher
-    read -ra launcher <<<"${LAUNCHER-}"
+    local host=${2:-$HOST} port=$((next_port++))
     RSYNC=rsync://$host:$port/data
     {
         ((EUID)) || printf 'uid = 0\ngid = 0\n'
         printf 'use chroot = no\nreverse lookup = no\nlog file = /dev/null\n[data]\npath = %s\n' "$1"
     } >"$WORK/rsyncd.conf"
-    spawn rsyncd "${launcher[@]}" rsync --daemon --no-detach --config "$WORK/rsyncd.conf" \
+    spawn rsyncd rsync --daemon --no-detach --config "$WORK/rsyncd.conf" \
         --address "$host" --port "$port"
     wait_until answers rsyncd rsync "${RSYNC%data}"
 }

@@ -21,8 +21,11 @@ wait_until() {
 }
 
 # spawn NAME COMMAND...: runs in the background, with its output in $WORK/NAME.log.
+# LAUNCHER holds words to put before the command.
 spawn() {
-    "${@:2}" >>"$WORK/$1.log" 2>&1 </dev/null &
+    local launcher
+    read -ra launcher <<<"${LAUNCHER-}"
+    "${launcher[@]}" "${@:2}" >>"$WORK/$1.log" 2>&1 </dev/null &
     PID[$1]=$!
     started+=("$1")
 }
@@ -58,15 +61,14 @@ make_secrets() {
 }
 
 # launch_gateway NAME [FLAG...]: listens at ${URL[NAME]}, exports $WORK/NAME/data as "data", and has
-# every other entry of URL as a peer. LAUNCHER holds words to put before the command.
+# every other entry of URL as a peer.
 launch_gateway() {
-    local name=$1 peer peers=() launcher
+    local name=$1 peer peers=()
     for peer in "${!URL[@]}"; do
         [[ $peer == "$name" ]] || peers+=(--peer "$peer=${URL[$peer]}")
     done
-    read -ra launcher <<<"${LAUNCHER-}"
     mkdir -p "$WORK/$name/data"
-    spawn "$name" "${launcher[@]}" "$BUILD/bin/psmgate" serve --node-name "$name" \
+    spawn "$name" "$BUILD/bin/psmgate" serve --node-name "$name" \
         --listen "${URL[$name]#http://}" --state-dir "$WORK/$name/state" \
         --export "data=$WORK/$name/data" --token-file "$WORK/token" \
         --cluster-key-file "$WORK/cluster.key" "${peers[@]}" "${@:2}"
