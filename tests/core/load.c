@@ -30,11 +30,11 @@ static void gather_crowd(const struct gateway *gateway, int crowd[CROWD])
         crowd[i] = connect_and_send(gateway, sent[i % COUNT_OF(sent)]);
 }
 
-static size_t count_open(const int crowd[CROWD])
+static size_t count_open(const int *clients, size_t total)
 {
     size_t count = 0;
-    for (size_t i = 0; i < CROWD; i++)
-        count += !is_closed(crowd[i]);
+    for (size_t i = 0; i < total; i++)
+        count += !is_closed(clients[i]);
     return count;
 }
 
@@ -56,7 +56,7 @@ TEST(a_thousand_idle_or_slow_clients_hinder_nobody_and_time_out)
     size_t before = descriptor_count(a->pid);
     gather_crowd(a, crowd);
     expect_service(a);
-    WAIT_FOR(count_open(crowd) == 0);
+    WAIT_FOR(count_open(crowd, CROWD) == 0);
     WAIT_FOR(descriptor_count(a->pid) <= before);
 }
 
@@ -72,7 +72,7 @@ TEST(at_the_limit_the_longest_idle_make_way)
     read_until(stream, ": alive");
     gather_crowd(a, crowd);
     expect_service(a);
-    assert_in_range(count_open(crowd), 1, 200 + 64);
+    assert_in_range(count_open(crowd, CROWD), 1, 200 + 64);
     assert_true(is_closed(crowd[0]));
     assert_false(is_closed(stream));
 }
@@ -129,7 +129,7 @@ TEST(when_every_place_is_busy_requests_are_refused_and_health_answers)
 
 TEST(a_wait_whose_client_has_left_gives_up_its_place)
 {
-    int waits[4];
+    int waits[5]; /* one more than there are places */
     struct gateway *a = bare_gateway("a");
     gateway_set(a, "max_connections", "8");
     gateway_start(a);
@@ -143,7 +143,9 @@ TEST(a_wait_whose_client_has_left_gives_up_its_place)
                               text_of(queued, "id"), a->token);
     for (size_t i = 0; i < COUNT_OF(waits); i++)
         waits[i] = connect_and_send(a, wait);
-    WAIT_FOR(strstr(get(a, "/v1/transfers/none?wait=1").body, "waits and event streams"));
+    /* Asking before all have arrived could take the place of one. */
+    WAIT_FOR(count_open(waits, COUNT_OF(waits)) == 4);
+    assert_contains(get(a, "/v1/transfers/none?wait=1").body, "waits and event streams");
     for (size_t i = 0; i < COUNT_OF(waits); i++)
         hang_up(waits[i]);
     WAIT_FOR(stream_opens(a));
