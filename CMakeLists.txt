@@ -40,6 +40,8 @@ include(cmake/folders.cmake)
 
 add_subdirectory(base)
 add_subdirectory(transport)
+add_subdirectory(storage)
+add_subdirectory(worker)
 add_subdirectory(server)
 add_subdirectory(api)
 add_subdirectory(cli)

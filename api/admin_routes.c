@@ -4,11 +4,11 @@
 
 #include <pthread.h>
 
-static void (*reload)(struct answer answer);
+static void (*reload)(struct callback callback);
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static json_t *shown;
 
-void admin_on_reload(void (*fn)(struct answer answer))
+void admin_on_reload(void (*fn)(struct callback callback))
 {
     reload = fn;
 }
@@ -32,7 +32,7 @@ static void get_config(struct request *request)
 
 static void post_reload(struct request *request)
 {
-    reload(reply_answer(request));
+    reload(reply_callback(request));
 }
 
 const struct route admin_routes[] = {

@@ -1,13 +1,13 @@
 /* The HTTP server. For the main thread, unless said otherwise. */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 
 /* Reads the tokens and binds the listeners, so that a bad setting stops start-up early. */
 bool api_start(const struct settings *settings, struct error *err);
 /* Begins to serve, once every subject has started. POST /v1/reload calls `reload`. */
-bool api_open(void (*reload)(struct answer answer), struct error *err);
+bool api_open(void (*reload)(struct callback callback), struct error *err);
 /* Refuses further requests, and returns when no handler is running. */
 void api_close(void);
 /* Comes after the subjects have stopped and so given their last answers. */

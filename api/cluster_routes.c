@@ -39,7 +39,7 @@ static void post_call(struct request *request)
     struct signed_call call = call_of(request);
     call.local_ip = local_ip;
     reply_filter(request, sign);
-    peers_receive(&call, reply_answer(request));
+    peers_receive(&call, reply_callback(request));
 }
 
 const struct route cluster_routes[] = {

@@ -86,7 +86,7 @@ static void watch_daemon(void)
         watch_set(daemon->loop, &daemon->bell, EPOLLIN, &watch_fault);
 }
 
-static void add_connection(json_t *args, struct answer answer)
+static void add_connection(json_t *args, struct callback callback)
 {
     struct daemon *daemon = own_daemon();
     int fd = (int)json_integer_value(args);
@@ -96,7 +96,7 @@ static void add_connection(json_t *args, struct answer answer)
         MHD_add_connection(daemon->handle, fd, (void *)&client, size);
     else
         close(fd);
-    answer_ok(answer, json_null());
+    callback_ok(callback, json_null());
 }
 
 /* A connection that has started counts itself from then on. */
@@ -119,8 +119,8 @@ void daemons_take(int fd, bool local)
     }
     connections_add(1);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer only carries the number */
-    struct answer answer = {on_handed_over, (void *)(intptr_t)fd};
-    loop_call(daemon->loop, add_connection, args, answer);
+    struct callback callback = {on_handed_over, (void *)(intptr_t)fd};
+    loop_call(daemon->loop, add_connection, args, callback);
 }
 
 static bool start_daemon(struct daemon *daemon, const struct settings *settings, bool tls,

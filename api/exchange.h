@@ -22,7 +22,7 @@ enum credential {
 
 struct request {
     struct MHD_Connection *_Atomic connection; /* NULL once ended, or if a peer relayed it */
-    struct answer relay;                       /* that peer's, until it is given */
+    struct callback relay;                     /* that peer's, until it is given */
     int socket;
     const char *method;
     const struct route *route;

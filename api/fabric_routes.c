@@ -69,7 +69,7 @@ static void get_contexts(struct request *request)
     const struct snapshot *snapshot = fabric_snapshot();
     const struct unit *unit = find_unit(request, snapshot);
     if (unit)
-        holders_describe(unit->name, reply_answer(request));
+        holders_describe(unit->name, reply_callback(request));
     snapshot_release(snapshot);
 }
 
@@ -115,7 +115,7 @@ static void list_link_events(struct request *request)
     int64_t limit = DEFAULT_EVENTS, cursor = INT64_MAX;
     if (query_int(request, "limit", 1, LARGEST_PAGE, &limit) &&
         query_int(request, "cursor", 0, INT64_MAX, &cursor))
-        link_log_page(request_query(request, "unit"), cursor, limit, reply_answer(request));
+        link_log_page(request_query(request, "unit"), cursor, limit, reply_callback(request));
 }
 
 static void get_findings(struct request *request)
@@ -126,7 +126,7 @@ static void get_findings(struct request *request)
 static void get_doctor(struct request *request)
 {
     doctor_examine(request_query(request, "peer"), request_may(request, ACCESS_READ),
-                   reply_answer(request));
+                   reply_callback(request));
 }
 
 const struct route fabric_routes[] = {

@@ -183,7 +183,7 @@ static void open_download(struct job *job)
         reply_error(request, &err);
     else if (S_ISDIR(download->status.st_mode))
         files_list(peers_self(), &download->address, request_query(request, "cursor"),
-                   download->limit, reply_answer(request));
+                   download->limit, reply_callback(request));
     else
         send_file(download);
 }

@@ -53,7 +53,7 @@ static const char *node_of(const struct request *request)
 
 static void get_exports(struct request *request)
 {
-    files_list_exports(node_of(request), reply_answer(request));
+    files_list_exports(node_of(request), reply_callback(request));
 }
 
 static void get_file(struct request *request)
@@ -72,7 +72,7 @@ static void get_file(struct request *request)
         reply_error(request, &err);
     else if (list)
         files_list(node_of(request), &address, request_query(request, "cursor"), limit,
-                   reply_answer(request));
+                   reply_callback(request));
     else
         download_start(request, &address, limit);
 }

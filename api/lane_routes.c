@@ -13,7 +13,7 @@ static void give_transports(void *request, json_t *transports, const struct erro
 
 static void get_transports(struct request *request)
 {
-    lanes_await_transports((struct answer){give_transports, request});
+    lanes_await_transports((struct callback){give_transports, request});
 }
 
 static void get_endpoints(struct request *request)
@@ -34,18 +34,18 @@ static void post_probe(struct request *request)
         !field_choice(body, "kind", "latency|bandwidth", &bandwidth, &err))
         reply_error(request, &err);
     else if (request_hold(request))
-        lanes_probe(peer, bandwidth ? "bandwidth" : "latency", reply_answer(request));
+        lanes_probe(peer, bandwidth ? "bandwidth" : "latency", reply_callback(request));
     json_decref(body);
 }
 
 static void post_drain(struct request *request)
 {
-    lanes_drain(true, reply_answer(request));
+    lanes_drain(true, reply_callback(request));
 }
 
 static void delete_drain(struct request *request)
 {
-    lanes_drain(false, reply_answer(request));
+    lanes_drain(false, reply_callback(request));
 }
 
 const struct route lane_routes[] = {

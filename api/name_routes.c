@@ -24,7 +24,7 @@ static void list_names(struct request *request)
     const char *node = request_query(request, "node");
     if (query_int(request, "limit", 1, INT32_MAX, &limit))
         names_list(node ? node : peers_self(), request_query(request, "prefix"),
-                   request_query(request, "cursor"), (size_t)limit, reply_answer(request));
+                   request_query(request, "cursor"), (size_t)limit, reply_callback(request));
 }
 
 static void add_etag(struct request *request, const json_t *entry)
@@ -49,7 +49,7 @@ static void get_name(struct request *request)
 {
     struct error err;
     if (name_check(request_param(request, 0), &err))
-        names_get(request_param(request, 0), (struct answer){give_entry, request});
+        names_get(request_param(request, 0), (struct callback){give_entry, request});
     else
         reply_error(request, &err);
 }
@@ -90,7 +90,7 @@ static void send_change(struct request *request, const char *action, json_t *cha
     json_object_set_new(change, "if_match", json_bytes(request_header(request, "If-Match")));
     json_object_set_new(change, "if_none_match",
                         json_bytes(request_header(request, "If-None-Match")));
-    names_change(change, (struct answer){give_change, request});
+    names_change(change, (struct callback){give_change, request});
 }
 
 static bool check_ttl(const json_t *body, struct error *err)

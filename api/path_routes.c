@@ -11,12 +11,12 @@ static void get_paths(struct request *request)
     for (const char *name; (name = strsep(&rest, "|"));)
         if (request_query(request, name))
             json_object_set_new(query, name, json_bytes(request_query(request, name)));
-    paths_find(query, reply_answer(request));
+    paths_find(query, reply_callback(request));
 }
 
 static void get_subnet(struct request *request)
 {
-    paths_subnet(reply_answer(request));
+    paths_subnet(reply_callback(request));
 }
 
 static void reply_list(struct request *request, const char *plural, json_t *items,
@@ -35,7 +35,7 @@ static void give_nodes(void *request, json_t *items, const struct error *err)
 
 static void get_nodes(struct request *request)
 {
-    paths_nodes((struct answer){give_nodes, request});
+    paths_nodes((struct callback){give_nodes, request});
 }
 
 static void give_fabrics(void *request, json_t *items, const struct error *err)
@@ -45,7 +45,7 @@ static void give_fabrics(void *request, json_t *items, const struct error *err)
 
 static void get_fabrics(struct request *request)
 {
-    paths_virtual_fabrics((struct answer){give_fabrics, request});
+    paths_virtual_fabrics((struct callback){give_fabrics, request});
 }
 
 static void give_rescan(void *request, json_t *subnet, const struct error *err)
@@ -58,7 +58,7 @@ static void give_rescan(void *request, json_t *subnet, const struct error *err)
 
 static void post_rescan(struct request *request)
 {
-    paths_rescan(request_query(request, "unit"), (struct answer){give_rescan, request});
+    paths_rescan(request_query(request, "unit"), (struct callback){give_rescan, request});
 }
 
 const struct route path_routes[] = {

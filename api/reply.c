@@ -120,9 +120,9 @@ static void give_reply(void *arg, json_t *result, const struct error *err)
         reply_json(arg, MHD_HTTP_OK, result);
 }
 
-struct answer reply_answer(struct request *request)
+struct callback reply_callback(struct request *request)
 {
-    return (struct answer){give_reply, request};
+    return (struct callback){give_reply, request};
 }
 
 void reply_page(struct request *request, const char *plural, json_t *items)

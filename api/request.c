@@ -44,7 +44,8 @@ void request_unref(struct request *request)
     if (--request->references > 0)
         return;
     if (request->relay.give)
-        answer_fail(request->relay, STATUS_UNSUPPORTED, "only JSON replies pass between gateways");
+        callback_fail(request->relay, STATUS_UNSUPPORTED,
+                      "only JSON replies pass between gateways");
     if (request->release)
         request->release(request->state);
     if (request->response)

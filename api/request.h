@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 #include "base/text.h"
 
@@ -84,7 +84,7 @@ void reply_fail(struct request *request, enum status code, const char *format, .
 void reply_response(struct request *request, unsigned status, const char *type,
                     struct MHD_Response *response);
 /* Replies 200 with the result, or with the problem. */
-struct answer reply_answer(struct request *request);
+struct callback reply_callback(struct request *request);
 /* Replies with one page of `items` (taken) as {plural, next_cursor}, by `limit` and `cursor`. */
 void reply_page(struct request *request, const char *plural, json_t *items);
 

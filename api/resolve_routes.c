@@ -19,33 +19,34 @@ struct query {
     double wait;
 };
 
-static void resolve_source(const struct query *query, const char *source, struct answer answer)
+static void resolve_source(const struct query *query, const char *source, struct callback callback)
 {
     struct error err;
     int32_t service;
     if (query->text.name || query->text.address || (query->source && query->text.node))
-        answer_fail(answer, STATUS_INVALID, "a source address goes only with 'service'");
+        callback_fail(callback, STATUS_INVALID, "a source address goes only with 'service'");
     else if (service_parse(query->text.service, &service, &err))
-        names_resolve_source(source, service, answer);
+        names_resolve_source(source, service, callback);
     else
-        answer_error(answer, &err);
+        callback_error(callback, &err);
 }
 
 /* Either fills in `resolution` and returns true, or gives the answer. */
-static bool resolve(const struct query *query, struct resolution *resolution, struct answer answer)
+static bool resolve(const struct query *query, struct resolution *resolution,
+                    struct callback callback)
 {
     struct question question;
     struct error err;
     /* libfabric takes a source address in the place of the node. */
     if (query->source || (query->text.node && strchr(query->text.node, ':'))) {
-        resolve_source(query, query->source ? query->source : query->text.node, answer);
+        resolve_source(query, query->source ? query->source : query->text.node, callback);
     } else if (!question_parse(query->text, peers_self(), &question, &err)) {
-        answer_error(answer, &err);
+        callback_error(callback, &err);
     } else {
         question.fresh = query->fresh;
         if (names_resolve_now(&question, resolution))
             return true;
-        names_resolve(&question, query->wait, answer);
+        names_resolve(&question, query->wait, callback);
     }
     return false;
 }
@@ -93,7 +94,7 @@ static void get_resolution(struct request *request)
     bool bare = wants_bare_address(request);
     if (!read_options(request, &query) ||
         !resolve(&query, &resolution,
-                 bare ? (struct answer){give_address, request} : reply_answer(request)))
+                 bare ? (struct callback){give_address, request} : reply_callback(request)))
         return;
     if (bare)
         reply_address(request, resolution.address);
@@ -124,7 +125,7 @@ static void count_down(struct batch *batch)
         reply_json(batch->request, MHD_HTTP_OK, json_pack("{so}", "results", results));
     } else {
         json_decref(results);
-        answer_ok(reply_answer(batch->request), NULL);
+        callback_ok(reply_callback(batch->request), NULL);
     }
     free(batch);
 }
@@ -161,7 +162,7 @@ static void resolve_item(const json_t *item, struct query query, struct slot *sl
     char service[16];
     if (!read_query(item, &query, service, &err))
         fill_slot(slot, NULL, &err);
-    else if (resolve(&query, &resolution, (struct answer){fill_slot, slot}))
+    else if (resolve(&query, &resolution, (struct callback){fill_slot, slot}))
         fill_slot(slot, json_loads(resolution.text, 0, NULL), NULL);
 }
 

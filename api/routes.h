@@ -12,7 +12,7 @@ bool streams_start(struct error *err);
 void streams_stop(void);
 
 /* Names what POST /v1/reload calls. */
-void admin_on_reload(void (*fn)(struct answer answer));
+void admin_on_reload(void (*fn)(struct callback callback));
 
 /* Lets peers read this gateway's routes for their own clients. */
 void relay_start(void);

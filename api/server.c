@@ -203,7 +203,7 @@ bool api_start(const struct settings *given, struct error *err)
     return ok && streams_start(err);
 }
 
-bool api_open(void (*reload)(struct answer answer), struct error *err)
+bool api_open(void (*reload)(struct callback callback), struct error *err)
 {
     admin_on_reload(reload);
     serving = true;

@@ -23,7 +23,7 @@ static void get_summary(struct request *request)
 {
     double wait;
     if (query_wait(request, &wait))
-        cluster_summary(wait, (struct answer){give_summary, request});
+        cluster_summary(wait, (struct callback){give_summary, request});
 }
 
 /* The node learns only whether our client may read. No token leaves this gateway. */
@@ -36,7 +36,7 @@ static void get_relayed(struct request *request)
         peers_call(request_param(request, 0), "relay",
                    json_pack("{so sb}", "route", json_bytes(route), "has_token",
                              request_may(request, ACCESS_READ)),
-                   RELAY_SECONDS, reply_answer(request));
+                   RELAY_SECONDS, reply_callback(request));
 }
 
 static void pass_back(struct request *request, unsigned status, const char *text, size_t size)
@@ -44,16 +44,16 @@ static void pass_back(struct request *request, unsigned status, const char *text
     json_t *body = status == MHD_HTTP_OK || status >= 400 ? json_loadb(text, size, 0, NULL) : NULL;
     if (!body)
         return; /* the end of the request answers for it */
-    struct answer answer = request->relay;
-    request->relay = NO_ANSWER;
+    struct callback callback = request->relay;
+    request->relay = NO_CALLBACK;
     if (status == MHD_HTTP_OK) {
-        answer_ok(answer, body);
+        callback_ok(callback, body);
         return;
     }
     struct error err;
     error_from_json(&err, body);
     json_decref(body);
-    answer_error(answer, &err);
+    callback_error(callback, &err);
 }
 
 /* Streams and waits would hold a call open, and a relay of a relay could go round for ever. */
@@ -68,17 +68,17 @@ static bool may_relay(const struct request *request, struct error *err)
 }
 
 /* Runs a peer's request as a GET of our own, with the read token at most. */
-static void serve_relayed(json_t *args, struct answer answer)
+static void serve_relayed(json_t *args, struct callback callback)
 {
     struct request *request = request_new(text_at(args, "route"));
     if (!request) {
-        answer_fail(answer, STATUS_NO_MEMORY, "out of memory");
+        callback_fail(callback, STATUS_NO_MEMORY, "out of memory");
         return;
     }
     bytes_decode(request->target);
     request->method = "GET";
     request->credential = bool_at(args, "has_token") ? CREDENTIAL_READ : CREDENTIAL_NONE;
-    request->relay = answer;
+    request->relay = callback;
     request->filter = pass_back;
     request->handled = true; /* so the reply drops a reference */
     request_ref(request);

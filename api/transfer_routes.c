@@ -32,7 +32,7 @@ static void post_transfer(struct request *request)
     if (key && (!*key || strlen(key) > LONGEST_KEY))
         reply_fail(request, STATUS_INVALID, "an Idempotency-Key has 1 to %d bytes", LONGEST_KEY);
     else if (query_wait(request, &wait) && (body = request_json(request)))
-        transfers_submit(body, key, wait, (struct answer){give_accepted, request});
+        transfers_submit(body, key, wait, (struct callback){give_accepted, request});
 }
 
 static bool read_states(const char *text, json_t *states, struct error *err)
@@ -74,26 +74,26 @@ static void list_transfers(struct request *request)
     json_t *filter = json_pack(
         "{sI sI so so so}", "limit", (json_int_t)limit, "before", (json_int_t)before, "states",
         states, "source", prefix(request, "source"), "destination", prefix(request, "destination"));
-    transfers_list(filter, reply_answer(request));
+    transfers_list(filter, reply_callback(request));
 }
 
 static void get_transfer(struct request *request)
 {
     double wait;
     if (query_wait(request, &wait))
-        transfers_get(request_param(request, 0), wait, reply_answer(request));
+        transfers_get(request_param(request, 0), wait, reply_callback(request));
 }
 
 static void delete_transfer(struct request *request)
 {
-    transfers_cancel(request_param(request, 0), reply_answer(request));
+    transfers_cancel(request_param(request, 0), reply_callback(request));
 }
 
 static void post_retry(struct request *request)
 {
     double wait;
     if (query_wait(request, &wait))
-        transfers_retry(request_param(request, 0), wait, (struct answer){give_accepted, request});
+        transfers_retry(request_param(request, 0), wait, (struct callback){give_accepted, request});
 }
 
 const struct route transfer_routes[] = {

@@ -21,7 +21,7 @@ struct message {
     struct loop *loop;
     json_t *json;
     call_fn *call;
-    struct answer answer;
+    struct callback callback;
     reply_fn *reply;
     uint64_t id;
     struct error err;
@@ -91,7 +91,7 @@ static void deliver(struct message *message)
         return;
     }
     if (message->call)
-        message->call(message->json, message->answer);
+        message->call(message->json, message->callback);
     else
         message->reply(message->id, message->json, message->json ? NULL : &message->err);
     discard(message);
@@ -195,18 +195,18 @@ void loop_free(struct loop *loop)
     free(loop);
 }
 
-void loop_call(struct loop *loop, call_fn *fn, json_t *args, struct answer answer)
+void loop_call(struct loop *loop, call_fn *fn, json_t *args, struct callback callback)
 {
     struct message *message = malloc(sizeof *message);
     if (!message) {
         json_decref(args);
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
-    *message = (struct message){.call = fn, .json = args, .answer = answer};
+    *message = (struct message){.call = fn, .json = args, .callback = callback};
     if (!post(loop, message)) {
         discard(message);
-        answer_fail(answer, STATUS_STOPPING, "the gateway is stopping");
+        callback_fail(callback, STATUS_STOPPING, "the gateway is stopping");
     }
 }
 
@@ -230,13 +230,13 @@ static void post_reply(void *arg, json_t *result, const struct error *err)
         discard(message);
 }
 
-struct answer loop_answer(struct loop *loop, reply_fn *fn, uint64_t id)
+struct callback loop_callback(struct loop *loop, reply_fn *fn, uint64_t id)
 {
     struct message *message = malloc(sizeof *message);
     if (!message)
-        return NO_ANSWER;
+        return NO_CALLBACK;
     *message = (struct message){.loop = loop, .reply = fn, .id = id};
-    return (struct answer){post_reply, message};
+    return (struct callback){post_reply, message};
 }
 
 void timer_set(struct loop *loop, struct timer *timer, double delay, void (*fire)(void *),

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 
 #include <stdint.h>
 
@@ -19,17 +19,17 @@ bool loop_is_current(const struct loop *loop);
 const char *loop_find_stuck(double seconds);
 
 /* Any thread. Runs `fn` on the loop, never before returning if called there. Takes `args`. */
-void loop_call(struct loop *loop, call_fn *fn, json_t *args, struct answer answer);
+void loop_call(struct loop *loop, call_fn *fn, json_t *args, struct callback callback);
 /* Any other thread. Runs `fn` on the loop and waits for it to return. */
 void loop_run(struct loop *loop, void (*fn)(void));
 
 /*
- * An answer that arrives on the loop. It names its object by `id`, not by pointer, because the
+ * A callback that runs on the loop. It names its object by `id`, not by pointer, because the
  * object may be gone by then. `result` is borrowed. If memory is short or the loop has stopped,
  * `fn` is never called, so whoever waits keeps a deadline.
  */
 typedef void reply_fn(uint64_t id, json_t *result, const struct error *err);
-struct answer loop_answer(struct loop *loop, reply_fn *fn, uint64_t id);
+struct callback loop_callback(struct loop *loop, reply_fn *fn, uint64_t id);
 
 /* The rest is for the loop's own thread. The caller holds the structures, zeroed at first. */
 

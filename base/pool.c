@@ -147,25 +147,25 @@ struct call {
     struct job job;
     call_fn *fn;
     json_t *args;
-    struct answer answer;
+    struct callback callback;
 };
 
 static void run_call(struct job *job)
 {
     struct call *call = (struct call *)job;
-    call->fn(call->args, call->answer);
+    call->fn(call->args, call->callback);
     json_decref(call->args);
     free(call);
 }
 
-void pool_call(struct pool *pool, call_fn *fn, json_t *args, struct answer answer)
+void pool_call(struct pool *pool, call_fn *fn, json_t *args, struct callback callback)
 {
     struct call *call = malloc(sizeof *call);
     if (!call) {
         json_decref(args);
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
-    *call = (struct call){.job.run = run_call, .fn = fn, .args = args, .answer = answer};
+    *call = (struct call){.job.run = run_call, .fn = fn, .args = args, .callback = callback};
     pool_submit(pool, &call->job);
 }

@@ -1,7 +1,7 @@
 /* Threads for work that blocks, started as they are needed. Any thread. */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 
 struct pool;
 
@@ -24,4 +24,4 @@ struct pool *pool_start(const char *thread_name, unsigned most_threads, struct e
 void pool_stop(struct pool *pool);
 void pool_submit(struct pool *pool, struct job *job);
 /* Runs `fn` on a thread of the pool. Takes `args`. */
-void pool_call(struct pool *pool, call_fn *fn, json_t *args, struct answer answer);
+void pool_call(struct pool *pool, call_fn *fn, json_t *args, struct callback callback);

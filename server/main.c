@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "cli/cli.h"
 #include "server/cluster/cluster.h"
+#include "server/control/control.h"
 #include "server/doctor/doctor.h"
 #include "server/events/events.h"
 #include "server/exports/exports.h"
@@ -39,13 +40,21 @@ static const struct subject {
     bool (*start)(const struct settings *settings, struct error *err);
     void (*stop)(void); /* optional */
 } subjects[] = {
-    {events_start, events_stop},   {exports_start, exports_stop},
-    {journal_start, journal_stop}, {audit_start, audit_stop},
-    {peers_start, peers_stop},     {files_start, files_stop},
-    {api_start, api_stop},         {fabric_start, fabric_stop},
-    {lanes_start, lanes_stop},     {transfers_start, transfers_stop},
-    {paths_start, paths_stop},     {names_start, names_stop},
-    {doctor_start, NULL},          {cluster_start, cluster_stop},
+    {events_start, events_stop},
+    {exports_start, exports_stop},
+    {journal_start, journal_stop},
+    {audit_start, audit_stop},
+    {peers_start, peers_stop},
+    {files_start, files_stop},
+    {api_start, api_stop},
+    {fabric_start, fabric_stop},
+    {control_start, control_stop},
+    {lanes_start, lanes_stop},
+    {transfers_start, transfers_stop},
+    {paths_start, paths_stop},
+    {names_start, names_stop},
+    {doctor_start, NULL},
+    {cluster_start, cluster_stop},
 };
 
 static void raise_descriptor_limit(void)
@@ -107,6 +116,7 @@ static bool run_gateway(int argc, char **argv, const struct settings *settings, 
     while (started)
         if (subjects[--started].stop)
             subjects[started].stop();
+    control_free();
     return ok;
 }
 

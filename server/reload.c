@@ -54,7 +54,7 @@ static void log_outcome(const json_t *outcome)
     log_trace("core", "reloaded the settings");
 }
 
-static void run(json_t *args, struct answer answer)
+static void run(json_t *args, struct callback callback)
 {
     (void)args;
     struct error err;
@@ -64,7 +64,7 @@ static void run(json_t *args, struct answer answer)
         settings_free(reloaded);
         in_force = reloaded = fresh;
         log_outcome(outcome);
-        answer_ok(answer, outcome);
+        callback_ok(callback, outcome);
         return;
     }
     settings_free(fresh);
@@ -73,12 +73,12 @@ static void run(json_t *args, struct answer answer)
     if (err.code != STATUS_BUSY && err.code != STATUS_NO_MEMORY)
         err.code = STATUS_BAD_SETTINGS;
     log_warn("core", "%s", err.detail);
-    answer_error(answer, &err);
+    callback_error(callback, &err);
 }
 
-void reload(struct answer answer)
+void reload(struct callback callback)
 {
-    pool_call(thread, run, NULL, answer);
+    pool_call(thread, run, NULL, callback);
 }
 
 static void record_signal(void *arg, json_t *outcome, const struct error *err)
@@ -90,7 +90,7 @@ static void record_signal(void *arg, json_t *outcome, const struct error *err)
 
 void reload_on_signal(void)
 {
-    reload((struct answer){record_signal, NULL});
+    reload((struct callback){record_signal, NULL});
 }
 
 bool reload_start(int argc, char **argv, const struct settings *settings, struct error *err)

@@ -1,7 +1,7 @@
 /* Reading the settings and their files again while the gateway runs. */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 
 /* For the main thread. The arguments are the flags that `settings` came from. */
@@ -10,6 +10,6 @@ bool reload_start(int argc, char **argv, const struct settings *settings, struct
 void reload_stop(void);
 
 /* Any thread. Answers {changed, needs_restart}, two lists of the names of settings. */
-void reload(struct answer answer);
+void reload(struct callback callback);
 /* The same for SIGHUP, whose outcome goes to the audit file. */
 void reload_on_signal(void);

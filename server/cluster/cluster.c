@@ -33,7 +33,7 @@ struct node {
 
 struct reader {
     struct reader *prev, *next;
-    struct answer answer;
+    struct callback callback;
     struct timer timer;
     double since;
     bool patient; /* waits for silent peers too */
@@ -46,7 +46,7 @@ static struct strings names;          /* this node, then its present peers */
 static double max_age;
 static struct reader *readers;
 
-static void report(json_t *args, struct answer answer)
+static void report(json_t *args, struct callback callback)
 {
     (void)args;
     struct lane_stats lanes = lanes_stats();
@@ -56,9 +56,9 @@ static void report(json_t *args, struct answer answer)
         "max_endpoints", (json_int_t)settings->max_endpoints, "drained", lanes.drained,
         "transfers_queued", transfers.queued, "transfers_running", transfers.running, "bytes_sent",
         (json_int_t)lanes.bytes_sent, "bytes_received", (json_int_t)lanes.bytes_received);
-    answer_ok(answer, json_pack("{ss sb so so}", "version", PSMGATE_VERSION, "simulated",
-                                strcmp(settings->sysfs_root, "/sys") != 0, "health",
-                                doctor_health(), "load", load));
+    callback_ok(callback, json_pack("{ss sb so so}", "version", PSMGATE_VERSION, "simulated",
+                                    strcmp(settings->sysfs_root, "/sys") != 0, "health",
+                                    doctor_health(), "load", load));
 }
 
 static json_t *copy_member(const struct node *node, const char *key)
@@ -117,7 +117,7 @@ static void serve(void *arg)
     }
     timer_cancel(loop, &reader->timer);
     DL_DELETE(readers, reader);
-    answer_ok(reader->answer, list);
+    callback_ok(reader->callback, list);
     free(reader);
 }
 
@@ -174,7 +174,7 @@ static void ask_those_due(double now)
         node->asking = true;
         node->asked_at = now;
         peers_call(node->name, "summary", json_object(), CALL_SECONDS,
-                   loop_answer(loop, on_report, node->id));
+                   loop_callback(loop, on_report, node->id));
     }
 }
 
@@ -188,23 +188,23 @@ static bool list_nodes(void)
     return ok;
 }
 
-static void add_reader(json_t *args, struct answer answer)
+static void add_reader(json_t *args, struct callback callback)
 {
     struct reader *reader = list_nodes() ? calloc(1, sizeof *reader) : NULL;
     if (!reader) {
-        answer_fail(answer, STATUS_NO_MEMORY, "out of memory");
+        callback_fail(callback, STATUS_NO_MEMORY, "out of memory");
         return;
     }
     double wait = number_at(args, "wait");
-    *reader = (struct reader){.answer = answer, .since = clock_now(), .patient = wait > 0};
+    *reader = (struct reader){.callback = callback, .since = clock_now(), .patient = wait > 0};
     DL_APPEND(readers, reader);
     timer_set(loop, &reader->timer, wait > 0 ? wait : GRACE_SECONDS, serve, reader);
     ask_those_due(reader->since);
 }
 
-void cluster_summary(double wait, struct answer answer)
+void cluster_summary(double wait, struct callback callback)
 {
-    loop_call(loop, add_reader, json_pack("{sf}", "wait", wait), answer);
+    loop_call(loop, add_reader, json_pack("{sf}", "wait", wait), callback);
 }
 
 bool cluster_start(const struct settings *given, struct error *err)
@@ -221,7 +221,7 @@ void cluster_stop(void)
         loop_stop(loop);
     struct reader *reader, *after;
     DL_FOREACH_SAFE(readers, reader, after) {
-        answer_fail(reader->answer, STATUS_STOPPING, "the gateway is stopping");
+        callback_fail(reader->callback, STATUS_STOPPING, "the gateway is stopping");
         free(reader);
     }
     loop_free(loop);

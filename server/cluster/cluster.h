@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 
 bool cluster_start(const struct settings *settings, struct error *err);
@@ -14,4 +14,4 @@ void cluster_stop(void);
  * Answers with an array of the nodes: this one, then its peers by name. It waits a moment for
  * peers that answered last time or, if `wait` is not 0, up to that many seconds for all of them.
  */
-void cluster_summary(double wait, struct answer answer);
+void cluster_summary(double wait, struct callback callback);

@@ -1,7 +1,7 @@
 /* What is wrong with this node, and with its way to a peer. Any thread; nothing here waits. */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 
 bool doctor_start(const struct settings *settings, struct error *err);
@@ -15,4 +15,4 @@ json_t *doctor_health(void);
 extern const char *const finding_codes[];
 
 /* Gives the body of GET /v1/doctor. `peer` may be NULL. Only with `probe` is a lane opened. */
-void doctor_examine(const char *peer, bool probe, struct answer answer);
+void doctor_examine(const char *peer, bool probe, struct callback callback);

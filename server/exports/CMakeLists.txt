@@ -1,1 +1,1 @@
-psmgate_folder(exports USES base)
+psmgate_folder(exports USES base storage)

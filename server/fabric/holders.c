@@ -20,7 +20,7 @@ static const double LEAST_REFRESH_INTERVAL = 5;
 struct waiter {
     struct waiter *prev, *next;
     char unit[NAME_SIZE];
-    struct answer answer;
+    struct callback callback;
     uint64_t search; /* the first that starts after it asked */
     struct timer timer;
 };
@@ -38,17 +38,17 @@ static double last_at;
 
 static void start_search(void);
 
-static void call_loop(call_fn *fn, json_t *args, struct answer answer)
+static void call_loop(call_fn *fn, json_t *args, struct callback callback)
 {
     pthread_mutex_lock(&lock);
     bool running = loop;
     if (running)
-        loop_call(loop, fn, args, answer);
+        loop_call(loop, fn, args, callback);
     pthread_mutex_unlock(&lock);
     if (running)
         return;
     json_decref(args);
-    answer_fail(answer, STATUS_STOPPING, "the gateway is stopping");
+    callback_fail(callback, STATUS_STOPPING, "the gateway is stopping");
 }
 
 /* {holders, hidden, searched_at} of one unit, by the last search. */
@@ -93,16 +93,17 @@ static void reply(struct waiter *waiter, bool late)
     if (unit) {
         json_t *seen = last_seen(unit->name);
         const char *reason = why_incomplete(unit, seen, late);
-        answer_ok(waiter->answer,
-                  json_pack("{so sb so so ss ss? so sO}", "unit", json_bytes(unit->name),
-                            "simulated", snapshot->simulated, "contexts", describe_contexts(unit),
-                            "device_node", json_known_text(unit->device_node), "visibility",
-                            reason ? "incomplete" : "complete", "reason", reason, "searched_at",
-                            json_time(number_at(seen, "at")), "holders",
-                            json_object_get(seen, "holders")));
+        callback_ok(waiter->callback,
+                    json_pack("{so sb so so ss ss? so sO}", "unit", json_bytes(unit->name),
+                              "simulated", snapshot->simulated, "contexts", describe_contexts(unit),
+                              "device_node", json_known_text(unit->device_node), "visibility",
+                              reason ? "incomplete" : "complete", "reason", reason, "searched_at",
+                              json_time(number_at(seen, "at")), "holders",
+                              json_object_get(seen, "holders")));
         json_decref(seen);
     } else {
-        answer_fail(waiter->answer, STATUS_NOT_FOUND, "the unit %s has just gone", waiter->unit);
+        callback_fail(waiter->callback, STATUS_NOT_FOUND, "the unit %s has just gone",
+                      waiter->unit);
     }
     snapshot_release(snapshot);
     timer_cancel(loop, &waiter->timer);
@@ -115,9 +116,9 @@ static void give_up(void *waiter)
     reply(waiter, true);
 }
 
-static void search_ended(json_t *args, struct answer answer)
+static void search_ended(json_t *args, struct callback callback)
 {
-    (void)args, (void)answer;
+    (void)args, (void)callback;
     if (!searching)
         return;
     pthread_join(thread, NULL);
@@ -155,7 +156,7 @@ static void *search(void *arg)
     last_found = found;
     last_at = clock_wall();
     pthread_mutex_unlock(&lock);
-    call_loop(search_ended, json_object(), NO_ANSWER);
+    call_loop(search_ended, json_object(), NO_CALLBACK);
     return arg;
 }
 
@@ -168,21 +169,21 @@ static void start_search(void)
     searches += searching;
 }
 
-static void refresh(json_t *args, struct answer answer)
+static void refresh(json_t *args, struct callback callback)
 {
-    (void)args, (void)answer;
+    (void)args, (void)callback;
     start_search();
 }
 
-static void ask(json_t *args, struct answer answer)
+static void ask(json_t *args, struct callback callback)
 {
     struct waiter *waiter = loop ? calloc(1, sizeof *waiter) : NULL;
     if (!waiter) {
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
     bytes_at(args, "unit", waiter->unit, sizeof waiter->unit);
-    waiter->answer = answer;
+    waiter->callback = callback;
     waiter->search = searches + 1;
     DL_APPEND(waiters, waiter);
     timer_set(loop, &waiter->timer, PATIENCE, give_up, waiter);
@@ -211,12 +212,12 @@ void holders_stop(double deadline)
 
 void holders_refresh(void)
 {
-    call_loop(refresh, json_object(), NO_ANSWER);
+    call_loop(refresh, json_object(), NO_CALLBACK);
 }
 
-void holders_describe(const char *unit, struct answer answer)
+void holders_describe(const char *unit, struct callback callback)
 {
-    call_loop(ask, json_pack("{so}", "unit", json_bytes(unit)), answer);
+    call_loop(ask, json_pack("{so}", "unit", json_bytes(unit)), callback);
 }
 
 static void print_holder(FILE *out, const json_t *holder)

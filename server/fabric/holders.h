@@ -10,4 +10,4 @@ void holders_stop(double deadline);
 /* Any thread. Starts a search, for later calls of fabric_holders_text. */
 void holders_refresh(void);
 /* Any thread. Gives the unit's contexts and holders: from a new search, or after 3 s the last. */
-void holders_describe(const char *unit, struct answer answer);
+void holders_describe(const char *unit, struct callback callback);

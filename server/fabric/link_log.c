@@ -57,7 +57,7 @@ void link_log_add(const struct link_event *event, bool simulated)
         changes[event->change].name, "detail", json_bytes(event->detail), "simulated", simulated);
     if (!json)
         return;
-    journal_call(store, json_deep_copy(json), NO_ANSWER);
+    journal_call(store, json_deep_copy(json), NO_CALLBACK);
     events_publish("link", json);
 }
 
@@ -81,10 +81,10 @@ static json_t *fetch_page(json_t *args, struct error *err)
     return json_pack("{so so}", "link_events", events, "next_cursor", next);
 }
 
-void link_log_page(const char *unit, int64_t cursor, int64_t limit, struct answer answer)
+void link_log_page(const char *unit, int64_t cursor, int64_t limit, struct callback callback)
 {
     journal_call(fetch_page,
                  json_pack("{so sI sI}", "unit", json_bytes(unit), "cursor", (json_int_t)cursor,
                            "limit", (json_int_t)limit),
-                 answer);
+                 callback);
 }

@@ -1,12 +1,13 @@
 #include "server/files/files.h"
+#include "storage/staged.h"
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "server/exports/confine.h"
 #include "server/exports/exports.h"
 #include "server/files/listing.h"
 #include "server/files/store.h"
 #include "server/peers/peers.h"
+#include "storage/confine.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -18,15 +19,16 @@ enum {
 
 static struct pool *pool;
 
-static void serve_exports(json_t *args, struct answer answer)
+static void serve_exports(json_t *args, struct callback callback)
 {
     (void)args;
-    answer_ok(answer, json_pack("{ss so}", "node", peers_self(), "exports", exports_describe()));
+    callback_ok(callback,
+                json_pack("{ss so}", "node", peers_self(), "exports", exports_describe()));
 }
 
-static void serve_listing(json_t *args, struct answer answer)
+static void serve_listing(json_t *args, struct callback callback)
 {
-    pool_call(pool, listing_make, json_deep_copy(args), answer);
+    pool_call(pool, listing_make, json_deep_copy(args), callback);
 }
 
 bool files_start(const struct settings *settings, struct error *err)
@@ -51,18 +53,18 @@ void files_submit(struct job *job)
     pool_submit(pool, job);
 }
 
-void files_list_exports(const char *node, struct answer answer)
+void files_list_exports(const char *node, struct callback callback)
 {
-    peers_call(node, "files.exports", json_object(), LISTING_SECONDS, answer);
+    peers_call(node, "files.exports", json_object(), LISTING_SECONDS, callback);
 }
 
 void files_list(const char *node, const struct file_address *address, const char *cursor,
-                int64_t limit, struct answer answer)
+                int64_t limit, struct callback callback)
 {
     json_t *args =
         json_pack("{ss so so sI}", "export", address->export, "path", json_bytes(address->path),
                   "cursor", json_bytes(cursor), "limit", (json_int_t)limit);
-    peers_call(node, "files.list", args, LISTING_SECONDS, answer);
+    peers_call(node, "files.list", args, LISTING_SECONDS, callback);
 }
 
 static bool check_not_staged(const char *path, struct error *err)

@@ -30,9 +30,9 @@ void files_submit(struct job *job);
 bool file_address_set(struct file_address *address, const char *export, const char *path,
                       struct error *err);
 /* These take this node or a peer. `cursor` is NULL for the first page. */
-void files_list_exports(const char *node, struct answer answer);
+void files_list_exports(const char *node, struct callback callback);
 void files_list(const char *node, const struct file_address *address, const char *cursor,
-                int64_t limit, struct answer answer);
+                int64_t limit, struct callback callback);
 
 /* The ETag of a file, with its quotes. It changes when the file is written or replaced. */
 void file_tag(const struct stat *status, char tag[FILE_TAG_SIZE]);

@@ -3,13 +3,14 @@
  * stays in the folder is listed exactly once, whatever else comes and goes between pages.
  */
 #include "server/files/listing.h"
+#include "storage/staged.h"
 
 #include "base/fields.h"
 #include "base/file.h"
-#include "server/exports/confine.h"
 #include "server/exports/exports.h"
 #include "server/files/files.h"
 #include "server/peers/peers.h"
+#include "storage/confine.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -148,7 +149,7 @@ static bool read_arguments(const json_t *args, struct file_address *address, str
            decode_cursor(text_at(args, "cursor"), page->after, err);
 }
 
-void listing_make(json_t *args, struct answer answer)
+void listing_make(json_t *args, struct callback callback)
 {
     struct file_address address;
     struct export_info info;
@@ -158,7 +159,7 @@ void listing_make(json_t *args, struct answer answer)
     if (!read_arguments(args, &address, &page, &err) ||
         !exports_find(address.export, false, &info, &err) ||
         !file_locate(&address, false, FOLLOW_LAST, &place, &err)) {
-        answer_error(answer, &err);
+        callback_error(callback, &err);
         return;
     }
     json_t *listing = json_pack("{ss ss so sn sb s[] sn}", "node", peers_self(), "export",
@@ -167,9 +168,9 @@ void listing_make(json_t *args, struct answer answer)
     bool ok = list_place(&address, &place, &page, listing, &err);
     close(place.folder);
     if (ok) {
-        answer_ok(answer, listing);
+        callback_ok(callback, listing);
     } else {
         json_decref(listing);
-        answer_error(answer, &err);
+        callback_error(callback, &err);
     }
 }

@@ -3,6 +3,7 @@
  * whose text is "export/path". A symlink is made in one step and needs no block of a full disk.
  */
 #include "server/files/store.h"
+#include "storage/staged.h"
 
 #include "base/file.h"
 #include "base/log.h"

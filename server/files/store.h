@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "server/exports/confine.h"
 #include "server/files/files.h"
+#include "storage/confine.h"
+#include "storage/staged.h"
 
 struct store_request {
     struct file_address address;

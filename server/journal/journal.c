@@ -23,7 +23,7 @@ struct entry {
     struct entry *prev, *next;
     journal_fn *fn;
     json_t *args, *result;
-    struct answer answer;
+    struct callback callback;
     struct error err;
 };
 
@@ -188,23 +188,23 @@ static void run_batch(struct job *job)
         }
         json_decref(entry->args);
         if (entry->result)
-            answer_ok(entry->answer, entry->result);
+            callback_ok(entry->callback, entry->result);
         else
-            answer_error(entry->answer, &entry->err);
+            callback_error(entry->callback, &entry->err);
         free(entry);
     }
 }
 
-void journal_call(journal_fn *fn, json_t *args, struct answer answer)
+void journal_call(journal_fn *fn, json_t *args, struct callback callback)
 {
     static struct job batch = {.run = run_batch};
     struct entry *entry = malloc(sizeof *entry);
     if (!entry) {
         json_decref(args);
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
-    *entry = (struct entry){.fn = fn, .args = args, .answer = answer};
+    *entry = (struct entry){.fn = fn, .args = args, .callback = callback};
     pthread_mutex_lock(&lock);
     bool first = !waiting;
     DL_APPEND(waiting, entry);
@@ -232,7 +232,7 @@ json_t *journal_run(journal_fn *fn, json_t *args, struct error *err)
 {
     struct outcome outcome = {.err = err};
     sem_init(&outcome.given, 0, 0);
-    journal_call(fn, args, (struct answer){give_outcome, &outcome});
+    journal_call(fn, args, (struct callback){give_outcome, &outcome});
     TEMP_FAILURE_RETRY(sem_wait(&outcome.given));
     sem_destroy(&outcome.given);
     return outcome.result;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 
 /* Also makes the state folder, and locks it against a second gateway. */
@@ -15,8 +15,8 @@ void journal_stop(void);
 /* Runs on the journal's thread. Returns the result, or NULL with `err` to undo its changes. */
 typedef json_t *journal_fn(json_t *args, struct error *err);
 
-/* Any thread. Takes `args`. The answer comes when the job's changes are on stable storage. */
-void journal_call(journal_fn *fn, json_t *args, struct answer answer);
+/* Any thread. Takes `args`. The callback runs when the job's changes are on stable storage. */
+void journal_call(journal_fn *fn, json_t *args, struct callback callback);
 /* The same, waiting for the result: for start-up and for threads that may block. */
 json_t *journal_run(journal_fn *fn, json_t *args, struct error *err);
 

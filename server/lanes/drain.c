@@ -14,7 +14,7 @@
 
 struct drain {
     uint64_t id;
-    struct answer answer;
+    struct callback callback;
     struct timer timer;
     double deadline;
     bool drained;
@@ -52,9 +52,9 @@ bool drain_load(struct error *err)
 static void conclude(struct drain *drain, const struct error *err)
 {
     if (err)
-        answer_error(drain->answer, err);
+        callback_error(drain->callback, err);
     else
-        answer_ok(drain->answer, json_pack("{sb}", "drained", drain->drained));
+        callback_ok(drain->callback, json_pack("{sb}", "drained", drain->drained));
     timer_cancel(lanes.loop, &drain->timer);
     DL_DELETE(drains, drain);
     free(drain);
@@ -96,19 +96,19 @@ static void end_lanes(void)
         if (lane->state == LANE_CLOSING)
             process_kill(lane->process);
         else
-            lane_close(lane, &why, NO_ANSWER);
+            lane_close(lane, &why, NO_CALLBACK);
     }
 }
 
-static void change(json_t *args, struct answer answer)
+static void change(json_t *args, struct callback callback)
 {
     struct drain *drain = calloc(1, sizeof *drain);
     if (!drain) {
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
     *drain = (struct drain){.id = random_u64(),
-                            .answer = answer,
+                            .callback = callback,
                             .deadline = clock_now() + EXIT_SECONDS,
                             .drained = bool_at(args, "drained")};
     DL_APPEND(drains, drain);
@@ -120,12 +120,12 @@ static void change(json_t *args, struct answer answer)
     end_lanes();
     lanes_publish();
     streams_schedule();
-    journal_call(store, json_deep_copy(args), loop_answer(lanes.loop, stored, drain->id));
+    journal_call(store, json_deep_copy(args), loop_callback(lanes.loop, stored, drain->id));
 }
 
-void lanes_drain(bool drained, struct answer answer)
+void lanes_drain(bool drained, struct callback callback)
 {
-    loop_call(lanes.loop, change, json_pack("{sb}", "drained", drained), answer);
+    loop_call(lanes.loop, change, json_pack("{sb}", "drained", drained), callback);
 }
 
 void drain_stop(const struct error *why)

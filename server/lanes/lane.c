@@ -122,8 +122,8 @@ static void begin_closing(struct lane *lane, const struct error *why)
     bool connected = lane->state == LANE_CONNECTED;
     report(lane, why);
     lane->why = why ? *why : idle;
-    answer_error(lane->pending, &lane->why);
-    lane->pending = NO_ANSWER;
+    callback_error(lane->pending, &lane->why);
+    lane->pending = NO_CALLBACK;
     lane_enter(lane, LANE_CLOSING);
     if (!connected)
         streams_refuse(lane->peer, lane->rail, &lane->why);
@@ -144,7 +144,7 @@ void lane_drop(struct lane *lane, const struct error *why)
         lane_free(lane);
 }
 
-static void tell_peer(const struct lane *lane, const struct error *why, struct answer told)
+static void tell_peer(const struct lane *lane, const struct error *why, struct callback told)
 {
     peers_call(lane->peer, "lanes.close",
                json_pack("{so so*}", "lane", json_hex(lane->id ^ 1), "error",
@@ -152,7 +152,7 @@ static void tell_peer(const struct lane *lane, const struct error *why, struct a
                TELL_SECONDS, told);
 }
 
-void lane_close(struct lane *lane, const struct error *why, struct answer told)
+void lane_close(struct lane *lane, const struct error *why, struct callback told)
 {
     tell_peer(lane, why, told);
     lane_drop(lane, why);
@@ -163,7 +163,7 @@ static void fail_lane(struct lane *lane, const char *what)
     struct error err;
     error_set(&err, STATUS_LANE_FAILED, "%s's end of the lane to %s: %s", peers_self(), lane->peer,
               what);
-    tell_peer(lane, &err, NO_ANSWER);
+    tell_peer(lane, &err, NO_CALLBACK);
     begin_closing(lane, &err);
 }
 
@@ -195,7 +195,7 @@ static void take_failure(struct lane *lane, const json_t *message)
     fabric_holders_text(lane->unit, holders, sizeof holders);
     error_set(&err, STATUS_BUSY, "%s has no free context on hfi1_%d; held by: %s", peers_self(),
               lane->unit, holders);
-    lane_close(lane, &err, NO_ANSWER);
+    lane_close(lane, &err, NO_CALLBACK);
 }
 
 static void heard(void *owner, const char *op, json_t *message)

@@ -30,8 +30,8 @@ struct lane {
     char host[HOST_SIZE];
     struct process *process;
 
-    struct answer pending; /* the peer's call, which waits for our worker */
-    bool cross_memory;     /* what the other worker found */
+    struct callback pending; /* the peer's call, which waits for our worker */
+    bool cross_memory;       /* what the other worker found */
     char address[TRANSPORT_ADDRESS_SIZE], peer_address[TRANSPORT_ADDRESS_SIZE];
 
     double deadline; /* for the next step, heartbeat or exit */
@@ -72,9 +72,9 @@ bool lane_take_worker(struct lane *lane, struct error *err);
 void lane_enter(struct lane *lane, enum lane_state state);
 /*
  * Ends a lane, which may be freed on return. Its streams end with `why`; with NULL, it has none.
- * `told` is for the peer's reply, and may be NO_ANSWER.
+ * `told` is for the peer's reply, and may be NO_CALLBACK.
  */
-void lane_close(struct lane *lane, const struct error *why, struct answer told);
+void lane_close(struct lane *lane, const struct error *why, struct callback told);
 /* Ends a lane that the peer has ended, or never had. */
 void lane_drop(struct lane *lane, const struct error *why);
 void lane_tend(struct lane *lane);

@@ -1,6 +1,5 @@
-/* The control loop's start, pace and stop, and what other threads read of the lanes. */
+/* The lanes' start, pace and stop, and what other threads read of them. */
 #include "base/clock.h"
-#include "server/journal/journal.h"
 #include "server/lanes/lane.h"
 #include "server/peers/peers.h"
 
@@ -21,7 +20,7 @@ static atomic_uint untold; /* peers that have yet to hear that we stop */
 static struct error stopping = {.code = STATUS_STOPPING};
 
 static struct waiter {
-    struct answer answer;
+    struct callback callback;
     struct waiter *next;
 } * transport_waiters;
 
@@ -31,11 +30,6 @@ static struct {
     struct lane_stats stats;
     struct error unready;
 } shown;
-
-struct loop *control_loop(void)
-{
-    return lanes.loop;
-}
 
 bool lanes_welcome(struct error *err)
 {
@@ -117,27 +111,27 @@ static void answer_waiters(void)
     while (transport_waiters && (kinds_checked() || lanes.stopping)) {
         struct waiter *waiter = transport_waiters;
         transport_waiters = waiter->next;
-        answer_ok(waiter->answer, lanes_transports());
+        callback_ok(waiter->callback, lanes_transports());
         free(waiter);
     }
 }
 
-static void await_transports(json_t *args, struct answer answer)
+static void await_transports(json_t *args, struct callback callback)
 {
     struct waiter *waiter = malloc(sizeof *waiter);
     (void)args;
     if (!waiter) {
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
-    *waiter = (struct waiter){answer, transport_waiters};
+    *waiter = (struct waiter){callback, transport_waiters};
     transport_waiters = waiter;
     answer_waiters();
 }
 
-void lanes_await_transports(struct answer answer)
+void lanes_await_transports(struct callback callback)
 {
-    loop_call(lanes.loop, await_transports, NULL, answer);
+    loop_call(lanes.loop, await_transports, NULL, callback);
 }
 
 static void kinds_changed(void)
@@ -188,9 +182,10 @@ static void begin(void)
 bool lanes_start(const struct settings *settings, struct error *err)
 {
     lanes.settings = settings;
+    lanes.loop = control_loop();
     snprintf(stopping.detail, sizeof stopping.detail, "%s is stopping", peers_self());
-    if (!(lanes.loop = loop_start("control", err)) || !drain_load(err) ||
-        !processes_start(settings, err) || !kinds_start(settings, kinds_changed, err))
+    if (!drain_load(err) || !processes_start(settings, err) ||
+        !kinds_start(settings, kinds_changed, err))
         return false;
     setup_start();
     room_start();
@@ -214,7 +209,7 @@ static void close_all(void)
         if (lane->state == LANE_CLOSING)
             continue;
         untold++;
-        lane_close(lane, &stopping, (struct answer){told, NULL});
+        lane_close(lane, &stopping, (struct callback){told, NULL});
     }
 }
 
@@ -239,26 +234,14 @@ static void end(void)
     while (lanes.list)
         lane_free(lanes.list);
     processes_stop();
-}
-
-static json_t *nothing(json_t *args, struct error *err)
-{
-    (void)args, (void)err;
-    return json_null();
-}
-
-void lanes_stop(void)
-{
-    struct error ignored;
-    if (!lanes.loop)
-        return;
-    loop_run(lanes.loop, end);
-    loop_stop(lanes.loop);
-    journal_run(nothing, NULL, &ignored); /* its earlier jobs answer to the loop */
-    loop_free(lanes.loop);
     pthread_mutex_lock(&lock);
     replace(&shown.endpoints, NULL);
     replace(&shown.transports, NULL);
     pthread_mutex_unlock(&lock);
     probes_free();
+}
+
+void lanes_stop(void)
+{
+    loop_run(lanes.loop, end);
 }

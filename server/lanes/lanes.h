@@ -1,7 +1,7 @@
 /* Lanes to peers, and the workers that run them. Any thread; nothing here waits. */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 
 bool lanes_start(const struct settings *settings, struct error *err);
@@ -16,7 +16,7 @@ json_t *lanes_endpoints(void);
 /* [{name, state (checking, available, unavailable), available, reason, transport, library}] */
 json_t *lanes_transports(void);
 /* The same, once no transport is being checked. */
-void lanes_await_transports(struct answer answer);
+void lanes_await_transports(struct callback callback);
 /* What two ends of a PSM2 lane must share: {uuid, uid, sys_admin, host}. */
 json_t *lanes_identity(void);
 /* Whether a lane could be opened, or none is wanted; if not, why. */
@@ -34,12 +34,12 @@ struct lane_stats {
 struct lane_stats lanes_stats(void);
 
 /* Drains the node or undoes that. Answers {drained} once it is stored and no endpoint is open. */
-void lanes_drain(bool drained, struct answer answer);
+void lanes_drain(bool drained, struct callback callback);
 
 /*
  * Measures a lane to `peer`. `kind` is "latency" or "bandwidth". The result is {peer, kind,
  * transport, measured_at} with latency_us or bytes_per_second.
  */
-void lanes_probe(const char *peer, const char *kind, struct answer answer);
+void lanes_probe(const char *peer, const char *kind, struct callback callback);
 /* {latency, bandwidth}: the last result of each kind for the peer, or null. */
 json_t *lanes_last_probes(const char *peer);

@@ -12,7 +12,7 @@
 struct probe {
     struct stream stream;
     json_t *result;
-    struct answer answer;
+    struct callback callback;
     struct timer timer;
     bool overdue;
 };
@@ -62,17 +62,17 @@ static void ended(struct stream *stream, json_t *progress, const struct error *e
     struct probe *probe = (struct probe *)stream;
     timer_cancel(lanes.loop, &probe->timer);
     if (err && probe->overdue && stream->waiting.code) {
-        answer_error(probe->answer, &stream->waiting);
+        callback_error(probe->callback, &stream->waiting);
     } else if (err && probe->overdue) {
-        answer_fail(probe->answer, STATUS_TIMEOUT, "the probe of %s did not end in %.0f s",
-                    stream->peer, PATIENCE_SECONDS);
+        callback_fail(probe->callback, STATUS_TIMEOUT, "the probe of %s did not end in %.0f s",
+                      stream->peer, PATIENCE_SECONDS);
     } else if (err) {
-        answer_error(probe->answer, err);
+        callback_error(probe->callback, err);
     } else {
         json_object_update(probe->result, progress);
         json_object_set_new(probe->result, "measured_at", json_time(clock_wall()));
         remember(probe->result);
-        answer_ok(probe->answer, json_deep_copy(probe->result));
+        callback_ok(probe->callback, json_deep_copy(probe->result));
     }
     json_decref(probe->result);
     free(probe);
@@ -85,29 +85,29 @@ static void lose_patience(void *arg)
     stream_stop(&probe->stream);
 }
 
-static void start(json_t *args, struct answer answer)
+static void start(json_t *args, struct callback callback)
 {
     static const struct stream_calls calls = {.placed = placed, .ended = ended};
     struct error err;
     struct probe *probe = NULL;
     if (!lanes_welcome(&err) || !((probe = calloc(1, sizeof *probe)) || fail_memory(&err))) {
-        answer_error(answer, &err);
+        callback_error(callback, &err);
         return;
     }
     probe->stream = (struct stream){
         .calls = &calls, .id = random_u64(), .rail = ANY_RAIL, .allow_fallback = true};
     COPY_TEXT(probe->stream.peer, text_at(args, "peer"));
     probe->result = json_incref(args);
-    probe->answer = answer;
+    probe->callback = callback;
     timer_set(lanes.loop, &probe->timer, PATIENCE_SECONDS, lose_patience, probe);
     stream_request(&probe->stream);
 }
 
-void lanes_probe(const char *peer, const char *kind, struct answer answer)
+void lanes_probe(const char *peer, const char *kind, struct callback callback)
 {
     struct error err;
     if (peers_check(peer, &err))
-        loop_call(lanes.loop, start, json_pack("{ss ss}", "peer", peer, "kind", kind), answer);
+        loop_call(lanes.loop, start, json_pack("{ss ss}", "peer", peer, "kind", kind), callback);
     else
-        answer_error(answer, &err);
+        callback_error(callback, &err);
 }

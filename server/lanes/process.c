@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "server/lanes/lanes.h"
 #include "server/lanes/streams.h"
-#include "transport/messages.h"
 #include "transport/segments.h"
+#include "worker/messages/messages.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -222,17 +222,17 @@ struct process *process_start(const struct transport_kind *kind, struct error *e
     return process;
 }
 
-static void send_log_filters(json_t *args, struct answer answer)
+static void send_log_filters(json_t *args, struct callback callback)
 {
     (void)args;
     for (struct process *process = processes; process; process = process->next)
         process_send(process, "log", log_pack());
-    answer_ok(answer, json_null());
+    callback_ok(callback, json_null());
 }
 
 void lanes_pass_on_log_filters(void)
 {
-    loop_call(control_loop(), send_log_filters, NULL, NO_ANSWER);
+    loop_call(control_loop(), send_log_filters, NULL, NO_CALLBACK);
 }
 
 void processes_stop(void)

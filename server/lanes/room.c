@@ -38,19 +38,19 @@ static void retire(struct lane *lane, bool needed)
     lane->retiring = true;
     peers_call(lane->peer, "lanes.retire",
                json_pack("{so sb}", "lane", json_hex(lane->id ^ 1), "needed", needed),
-               lanes.settings->stall_timeout, loop_answer(lanes.loop, retire_replied, lane->id));
+               lanes.settings->stall_timeout, loop_callback(lanes.loop, retire_replied, lane->id));
 }
 
-static void serve_retire(json_t *args, struct answer answer)
+static void serve_retire(json_t *args, struct callback callback)
 {
     struct lane *lane = lane_find(hex_at(args, "lane"), text_at(args, "from"));
     if (lane && (!is_idle(lane) || (!lanes.settings->lazy_conn && !bool_at(args, "needed")))) {
-        answer_fail(answer, STATUS_BUSY, "the lane is in use");
+        callback_fail(callback, STATUS_BUSY, "the lane is in use");
         return;
     }
     if (lane)
         lane_drop(lane, NULL);
-    answer_ok(answer, json_object());
+    callback_ok(callback, json_object());
 }
 
 void room_start(void)

@@ -27,13 +27,13 @@ static void call(const struct lane *lane, const char *method, json_t *args, repl
     json_object_set_new(args, "lane", json_hex(lane->id ^ 1));
     peers_call(lane->peer, method, args,
                settings->conn_timeout + (lane->process ? settings->stall_timeout : 0),
-               loop_answer(lanes.loop, replied, lane->id));
+               loop_callback(lanes.loop, replied, lane->id));
 }
 
 static void give_pending(struct lane *lane, json_t *result)
 {
-    answer_ok(lane->pending, result);
-    lane->pending = NO_ANSWER;
+    callback_ok(lane->pending, result);
+    lane->pending = NO_CALLBACK;
 }
 
 static bool unit_is_taken(const struct lane *lane, int unit)
@@ -114,7 +114,7 @@ static struct lane *awaiting(uint64_t id, const struct error *err)
     if (lane && err && lane->state == LANE_ASKING)
         lane_drop(lane, err);
     else if (lane && err)
-        lane_close(lane, err, NO_ANSWER);
+        lane_close(lane, err, NO_CALLBACK);
     return err ? NULL : lane;
 }
 
@@ -164,12 +164,12 @@ static void open_replied(uint64_t id, json_t *result, const struct error *err)
     if (!lane) {
         if (result)
             peers_call(text_at(result, "node"), "lanes.close",
-                       json_pack("{so}", "lane", json_hex(id ^ 1)), 2, NO_ANSWER);
+                       json_pack("{so}", "lane", json_hex(id ^ 1)), 2, NO_CALLBACK);
     } else if (terms_from_json(json_object_get(result, "terms"), &lane->terms, &fault) &&
                find_host(lane, text_at(result, "ip"), &fault) && equip(lane, &fault)) {
         check(lane, result);
     } else {
-        lane_close(lane, &fault, NO_ANSWER);
+        lane_close(lane, &fault, NO_CALLBACK);
     }
 }
 
@@ -198,7 +198,7 @@ static bool make_way(const char *peer, int rail, struct error *err)
     return true;
 }
 
-static void serve_open(json_t *args, struct answer answer)
+static void serve_open(json_t *args, struct callback callback)
 {
     const char *peer = text_at(args, "from");
     int rail = (int)int_at(args, "rail");
@@ -218,35 +218,36 @@ static void serve_open(json_t *args, struct answer answer)
         ok = equip(lane, &err);
     }
     if (lane && ok) {
-        answer_ok(answer, json_pack("{ss ss si so}", "node", peers_self(), "ip", lane->host, "pid",
-                                    (int)lane->process->pid, "terms", terms_to_json(&terms)));
+        callback_ok(callback,
+                    json_pack("{ss ss si so}", "node", peers_self(), "ip", lane->host, "pid",
+                              (int)lane->process->pid, "terms", terms_to_json(&terms)));
         return;
     }
     if (lane)
         lane_free(lane);
-    answer_error(answer, &err);
+    callback_error(callback, &err);
     streams_schedule();
 }
 
 /* The lane, holding the call, if it is at the step that the call is for. */
-static struct lane *called(const json_t *args, enum lane_state state, struct answer answer)
+static struct lane *called(const json_t *args, enum lane_state state, struct callback callback)
 {
     struct lane *lane = lane_find(hex_at(args, "lane"), text_at(args, "from"));
     if (lane && lane->state == state && !lane->pending.give) {
-        lane->pending = answer;
+        lane->pending = callback;
         return lane;
     }
     DL_SEARCH_SCALAR(lanes.list, lane, id, hex_at(args, "lane"));
     if (lane && lane->why.code)
-        answer_error(answer, &lane->why);
+        callback_error(callback, &lane->why);
     else
-        answer_fail(answer, STATUS_LANE_FAILED, "%s has given the lane up", peers_self());
+        callback_fail(callback, STATUS_LANE_FAILED, "%s has given the lane up", peers_self());
     return NULL;
 }
 
-static void serve_check(json_t *args, struct answer answer)
+static void serve_check(json_t *args, struct callback callback)
 {
-    struct lane *lane = called(args, LANE_CHECKING, answer);
+    struct lane *lane = called(args, LANE_CHECKING, callback);
     if (!lane)
         return;
     lane->cross_memory = bool_at(args, "cross_memory");
@@ -261,9 +262,9 @@ static void swap_addresses(struct lane *lane)
     connect_endpoint(lane, lane->peer_address);
 }
 
-static void serve_connect(json_t *args, struct answer answer)
+static void serve_connect(json_t *args, struct callback callback)
 {
-    struct lane *lane = called(args, LANE_OPENING, answer);
+    struct lane *lane = called(args, LANE_OPENING, callback);
     if (!lane)
         return;
     COPY_TEXT(lane->peer_address, text_at(args, "address"));
@@ -280,7 +281,7 @@ static void settle_copy_mode(struct lane *lane, bool allowed)
                    &(struct error){STATUS_MISMATCH,
                                    "copy_mode needs cross-memory access, which the kernel denies "
                                    "between the two workers: set copy_mode to auto or none"},
-                   NO_ANSWER);
+                   NO_CALLBACK);
         return;
     }
     give_pending(lane, json_pack("{si}", "copy_mode", *mode));
@@ -325,7 +326,7 @@ void setup_heard(struct lane *lane, const char *op, json_t *message)
     }
 }
 
-static void serve_close(json_t *args, struct answer answer)
+static void serve_close(json_t *args, struct callback callback)
 {
     struct lane *lane = lane_find(hex_at(args, "lane"), text_at(args, "from"));
     const json_t *error = json_object_get(args, "error");
@@ -334,11 +335,11 @@ static void serve_close(json_t *args, struct answer answer)
         error_from_json(&why, error);
     if (lane)
         lane_drop(lane, &why);
-    answer_ok(answer, json_object());
+    callback_ok(callback, json_object());
 }
 
 /* A lane that is only being asked for has just found the new instance. */
-static void peer_restarted(json_t *args, struct answer answer)
+static void peer_restarted(json_t *args, struct callback callback)
 {
     struct error err;
     struct lane *lane, *after;
@@ -348,7 +349,7 @@ static void peer_restarted(json_t *args, struct answer answer)
             !strcmp(lane->peer, text_at(args, "node")))
             lane_drop(lane, &err);
     }
-    answer_ok(answer, json_object());
+    callback_ok(callback, json_object());
 }
 
 void setup_start(void)

@@ -3,7 +3,7 @@
 #include "base/fields.h"
 #include "server/lanes/lane.h"
 #include "server/peers/peers.h"
-#include "transport/messages.h"
+#include "worker/messages/messages.h"
 
 #include <math.h>
 #include <string.h>

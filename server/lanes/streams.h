@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/loop.h"
 #include "base/text.h"
+#include "server/control/control.h"
 
 enum {
     ANY_RAIL = -1
@@ -41,7 +41,6 @@ struct stream {
     struct stream *prev, *next;
 };
 
-struct loop *control_loop(void);
 /* Whether lanes may be opened; else DRAINING or STOPPING. */
 bool lanes_welcome(struct error *err);
 

@@ -27,7 +27,7 @@ struct change {
     uint64_t id;
     const char *name;
     json_t *args;
-    struct answer answer;
+    struct callback callback;
     json_t *record; /* what is being stored; NULL for a delete */
     double since;
     bool creates;
@@ -114,7 +114,7 @@ static void on_due(struct entry *entry)
     struct change *pending;
     HASH_FIND(by_name, changes_by_name, entry->name, strlen(entry->name), pending);
     if (!pending)
-        name_store_delete(entry->generation, NO_ANSWER);
+        name_store_delete(entry->generation, NO_CALLBACK);
     name_counters.expired++;
     leave(entry, expired ? "expired" : "exited");
 }
@@ -189,7 +189,7 @@ static bool send_to_store(struct change *change, struct error *err)
     if (!conditions_hold(change, entry, err) || (!entry && !has_room(err)))
         return false;
     if (!puts && !strcmp(action, "delete")) {
-        name_store_delete(entry->generation, loop_answer(names_loop, on_stored, change->id));
+        name_store_delete(entry->generation, loop_callback(names_loop, on_stored, change->id));
         return true;
     }
     change->record = puts ? record_to_put(change, entry) : entry_record(entry);
@@ -201,7 +201,7 @@ static bool send_to_store(struct change *change, struct error *err)
     change->since = clock_now();
     change->creates = !entry;
     creating += change->creates;
-    name_store_put(change->record, 0, loop_answer(names_loop, on_stored, change->id));
+    name_store_put(change->record, 0, loop_callback(names_loop, on_stored, change->id));
     return true;
 }
 
@@ -220,7 +220,7 @@ static void begin(struct change *first)
 {
     struct error err;
     for (; first && !send_to_store(first, &err); first = pop(first))
-        answer_error(first->answer, &err);
+        callback_error(first->callback, &err);
     if (first) {
         HASH_ADD_KEYPTR(by_name, changes_by_name, first->name, strlen(first->name), first);
         HASH_ADD(by_id, changes_by_id, id, sizeof first->id, first);
@@ -261,25 +261,25 @@ static void on_stored(uint64_t id, json_t *result, const struct error *err)
         return;
     unlist(change);
     if (err) {
-        answer_error(change->answer, err);
+        callback_error(change->callback, err);
     } else {
         struct receipt *receipt = receipt_new();
-        receipt_answer(receipt, change->answer, apply(change, receipt));
+        receipt_answer(receipt, change->callback, apply(change, receipt));
     }
     begin(pop(change));
 }
 
-void changes_request(json_t *args, struct answer answer)
+void changes_request(json_t *args, struct callback callback)
 {
     struct change *change = calloc(1, sizeof *change), *first;
     if (!change) {
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
     change->id = ++last_id;
     change->args = json_incref(args);
     change->name = text_at(args, "name");
-    change->answer = answer;
+    change->callback = callback;
     HASH_FIND(by_name, changes_by_name, change->name, strlen(change->name), first);
     DL_APPEND(first, change);
     if (first == change)
@@ -311,7 +311,7 @@ bool changes_wire_add(int32_t service, struct psm_address address)
     int pid = process_exists(psm_address_pid(address)) ? psm_address_pid(address) : 0;
     bool ok = enter(record, clock_now(), pid, NULL);
     if (ok)
-        name_store_put(record, pid, NO_ANSWER);
+        name_store_put(record, pid, NO_CALLBACK);
     json_decref(record);
     return ok;
 }
@@ -323,15 +323,15 @@ void changes_wire_delete(int32_t service, struct psm_address address)
     struct entry *entry = registry_named(name);
     if (!entry || entry->psm.epid != address.epid || entry->psm.rest != address.rest)
         return; /* a program that ends late must not remove its successor */
-    name_store_delete(entry->generation, NO_ANSWER);
+    name_store_delete(entry->generation, NO_CALLBACK);
     leave(entry, "deleted");
 }
 
 /* ---- Start and stop ---- */
 
-void changes_restore(json_t *records, struct answer answer)
+void changes_restore(json_t *records, struct callback callback)
 {
-    (void)answer;
+    (void)callback;
     size_t i;
     json_t *record;
     json_array_foreach(records, i, record) {
@@ -359,6 +359,6 @@ void changes_stop(void)
     while (changes_by_id && changes_by_name) {
         struct change *change = changes_by_id;
         for (unlist(change); change; change = pop(change))
-            answer_fail(change->answer, STATUS_STOPPING, "the gateway is stopping");
+            callback_fail(change->callback, STATUS_STOPPING, "the gateway is stopping");
     }
 }

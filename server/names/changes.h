@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "server/names/address.h"
 
 void changes_start(int64_t last_generation);

@@ -66,7 +66,7 @@ static json_t *delete_expired(json_t *args, struct error *err)
 
 /* ---- On the loop ---- */
 
-void claims_take(json_t *args, struct answer answer)
+void claims_take(json_t *args, struct callback callback)
 {
     json_t *rivals = json_object(), *registered_at;
     const char *key;
@@ -86,10 +86,10 @@ void claims_take(json_t *args, struct answer answer)
     }
     json_t *job = json_deep_copy(args);
     json_object_set_new(job, "rivals", rivals);
-    journal_call(store_claims, job, answer);
+    journal_call(store_claims, job, callback);
 }
 
-void claims_find(json_t *args, struct answer answer)
+void claims_find(json_t *args, struct callback callback)
 {
     const char *key = text_at(args, "key");
     if (key_kind(key) == KEY_ADDRESS || text_starts(key, GATEWAY_PREFIX))
@@ -100,12 +100,12 @@ void claims_find(json_t *args, struct answer answer)
     if (entry && bool_at(args, "locate"))
         json_object_set_new(reply, "node_address", node_address());
     if (bool_at(args, "home"))
-        journal_call(read_claims, json_pack("{ss so}", "key", key, "reply", reply), answer);
+        journal_call(read_claims, json_pack("{ss so}", "key", key, "reply", reply), callback);
     else
-        answer_ok(answer, reply);
+        callback_ok(callback, reply);
 }
 
 void claims_expire(void)
 {
-    journal_call(delete_expired, NULL, NO_ANSWER);
+    journal_call(delete_expired, NULL, NO_CALLBACK);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 
 enum {
     CLAIM_LIFE = 3 * 3600, /* seconds, unless it is made again */

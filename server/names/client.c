@@ -61,7 +61,7 @@ static json_t *record_of(const char *node, const struct wire_message *reply)
     return record;
 }
 
-static void query(json_t *args, struct answer answer)
+static void query(json_t *args, struct callback callback)
 {
     const char *node = text_at(args, "node"), *target = text_at(hosts, node);
     struct wire_message message = {WIRE_QUERY, .service = (int32_t)int_at(args, "service")};
@@ -76,11 +76,11 @@ static void query(json_t *args, struct answer answer)
         err.code = STATUS_PEER_UNREACHABLE;
     }
     if (ok)
-        answer_ok(answer, json_pack("{so}", "record",
-                                    message.miss ? json_null() : record_of(node, &message)));
+        callback_ok(callback, json_pack("{so}", "record",
+                                        message.miss ? json_null() : record_of(node, &message)));
     else
-        answer_fail(answer, err.code, "cannot ask the name server of %s at %s: %s", node, target,
-                    err.detail);
+        callback_fail(callback, err.code, "cannot ask the name server of %s at %s: %s", node,
+                      target, err.detail);
 }
 
 bool name_host_known(const char *node)
@@ -88,17 +88,18 @@ bool name_host_known(const char *node)
     return json_object_get(hosts, node);
 }
 
-void name_host_find(const char *node, const char *key, struct answer answer)
+void name_host_find(const char *node, const char *key, struct callback callback)
 {
     if (key_kind(key) != KEY_SERVICE) {
-        answer_fail(answer, STATUS_INVALID, "%s runs no gateway: ask for a 'service' there", node);
+        callback_fail(callback, STATUS_INVALID, "%s runs no gateway: ask for a 'service' there",
+                      node);
         return;
     }
     pool_call(pool, query,
               json_pack("{ss sI sf}", "node", node, "service",
                         (json_int_t)strtol(key + 1, NULL, 10), "deadline",
                         clock_now() + ASK_TIMEOUT),
-              answer);
+              callback);
 }
 
 static bool add_host(const char *node, const char *target, unsigned port, struct error *err)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 
 bool name_hosts_start(const struct settings *settings, struct error *err);
@@ -12,4 +12,4 @@ void name_hosts_stop(void);
 
 bool name_host_known(const char *node);
 /* Answers as a gateway's "names.find" would. */
-void name_host_find(const char *node, const char *key, struct answer answer);
+void name_host_find(const char *node, const char *key, struct callback callback);

@@ -23,7 +23,7 @@ enum {
 
 struct receipt {
     unsigned pending;
-    struct answer answer;
+    struct callback callback;
     json_t *result;
 };
 
@@ -64,17 +64,17 @@ static void receipt_release(struct receipt *receipt)
 {
     if (!receipt || --receipt->pending)
         return;
-    answer_ok(receipt->answer, receipt->result);
+    callback_ok(receipt->callback, receipt->result);
     free(receipt);
 }
 
-void receipt_answer(struct receipt *receipt, struct answer answer, json_t *result)
+void receipt_answer(struct receipt *receipt, struct callback callback, json_t *result)
 {
     if (!receipt) {
-        answer_ok(answer, result);
+        callback_ok(callback, result);
         return;
     }
-    receipt->answer = answer;
+    receipt->callback = callback;
     receipt->result = result;
     receipt_release(receipt);
 }
@@ -196,7 +196,7 @@ static void tell(struct member *member)
     }
     member->calling = true;
     peers_call(member->name, "names.claim", json_pack("{so}", "claims", claims), ASK_TIMEOUT,
-               loop_answer(names_loop, on_told, member->seed));
+               loop_callback(names_loop, on_told, member->seed));
 }
 
 static void notify(struct member *member, const char *key, struct receipt *receipt)
@@ -308,9 +308,9 @@ static void tick(void *arg)
     timer_set(names_loop, &ticker, TICK, tick, arg);
 }
 
-void homes_on_restart(json_t *args, struct answer answer)
+void homes_on_restart(json_t *args, struct callback callback)
 {
-    (void)answer;
+    (void)callback;
     struct member *member = find_member(hash(text_at(args, "node")));
     if (member) {
         member->behind = true;

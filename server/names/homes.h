@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 
 enum {
     HOMES = 3
@@ -21,7 +21,7 @@ size_t homes_of(const char *key, const char *homes[HOMES]);
 struct receipt;
 struct receipt *receipt_new(void);
 /* Takes `result` and the receipt, which may be NULL. */
-void receipt_answer(struct receipt *receipt, struct answer answer, json_t *result);
+void receipt_answer(struct receipt *receipt, struct callback callback, json_t *result);
 
 /* Tells a key's homes whether this node holds it now. `receipt` may be NULL. */
 void homes_announce(const char *key, struct receipt *receipt);

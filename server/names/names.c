@@ -36,46 +36,46 @@ void names_counts(json_t *object)
 #undef X
 }
 
-void names_change(json_t *change, struct answer answer)
+void names_change(json_t *change, struct callback callback)
 {
     if (change)
-        loop_call(names_loop, changes_request, change, answer);
+        loop_call(names_loop, changes_request, change, callback);
     else
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
 }
 
-static void get(json_t *args, struct answer answer)
+static void get(json_t *args, struct callback callback)
 {
     const char *name = text_at(args, "name");
     endpoints_refresh();
     const struct entry *entry = registry_find(name);
     if (entry)
-        answer_ok(answer, entry_describe(entry));
+        callback_ok(callback, entry_describe(entry));
     else
-        answer_fail(answer, STATUS_NOT_FOUND,
-                    "%s has no entry '%s': /v1/resolve?name= searches the cluster", peers_self(),
-                    name);
+        callback_fail(callback, STATUS_NOT_FOUND,
+                      "%s has no entry '%s': /v1/resolve?name= searches the cluster", peers_self(),
+                      name);
 }
 
-void names_get(const char *name, struct answer answer)
+void names_get(const char *name, struct callback callback)
 {
-    loop_call(names_loop, get, json_pack("{ss}", "name", name), answer);
+    loop_call(names_loop, get, json_pack("{ss}", "name", name), callback);
 }
 
-static void list(json_t *args, struct answer answer)
+static void list(json_t *args, struct callback callback)
 {
     size_t limit = (size_t)MIN(MAX(int_at(args, "limit"), 1), LARGEST_PAGE);
     endpoints_refresh();
-    answer_ok(answer, registry_list(text_at(args, "prefix"), text_at(args, "cursor"), limit));
+    callback_ok(callback, registry_list(text_at(args, "prefix"), text_at(args, "cursor"), limit));
 }
 
 void names_list(const char *node, const char *prefix, const char *cursor, size_t limit,
-                struct answer answer)
+                struct callback callback)
 {
     peers_call(node, "names.list",
                json_pack("{so so sI}", "prefix", json_bytes(prefix), "cursor", json_bytes(cursor),
                          "limit", (json_int_t)limit),
-               LIST_TIMEOUT, answer);
+               LIST_TIMEOUT, callback);
 }
 
 bool names_resolve_now(const struct question *question, struct resolution *resolution)
@@ -90,16 +90,17 @@ bool names_resolve_now(const struct question *question, struct resolution *resol
     return true;
 }
 
-void names_resolve(const struct question *question, double wait, struct answer answer)
+void names_resolve(const struct question *question, double wait, struct callback callback)
 {
     struct error err;
     if (*question->node && !name_host_known(question->node) && !peers_check(question->node, &err))
-        answer_fail(answer, err.code, "%s, or with --name-host if it runs no gateway", err.detail);
+        callback_fail(callback, err.code, "%s, or with --name-host if it runs no gateway",
+                      err.detail);
     else
         loop_call(
             names_loop, resolver_ask,
             json_pack("{ss ss sf}", "node", question->node, "key", question->key, "wait", wait),
-            answer);
+            callback);
 }
 
 static bool restore(struct error *err)
@@ -117,7 +118,7 @@ static bool restore(struct error *err)
             return ok;
         }
         after = int_at(json_array_get(records, count - 1), "generation");
-        loop_call(names_loop, changes_restore, records, NO_ANSWER);
+        loop_call(names_loop, changes_restore, records, NO_CALLBACK);
     }
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 #include "server/names/address.h"
 #include "server/names/question.h"
@@ -28,12 +28,12 @@ json_t *names_server_state(void);
  * metadata, ttl, and the texts if_match and if_none_match. The answer is {created, entry}, and
  * comes when the change is on stable storage and other nodes can find it.
  */
-void names_change(json_t *change, struct answer answer);
+void names_change(json_t *change, struct callback callback);
 /* An entry of this node. */
-void names_get(const char *name, struct answer answer);
+void names_get(const char *name, struct callback callback);
 /* {names, next_cursor}: a node's entries in order of name, from the first after `cursor`. */
 void names_list(const char *node, const char *prefix, const char *cursor, size_t limit,
-                struct answer answer);
+                struct callback callback);
 /* Whether an If-Match or If-None-Match header lists a generation. */
 bool names_etag_listed(const char *header, int64_t generation);
 
@@ -46,6 +46,6 @@ struct resolution {
 /* Answers from this node's entries or the cache. If it cannot, go on with names_resolve. */
 bool names_resolve_now(const struct question *question, struct resolution *resolution);
 /* Goes on looking for `wait` seconds. NOT_FOUND means that all who could know were asked. */
-void names_resolve(const struct question *question, double wait, struct answer answer);
+void names_resolve(const struct question *question, double wait, struct callback callback);
 /* Checks a source address, "host:unit:port", against that node's units. */
-void names_resolve_source(const char *source, int32_t service, struct answer answer);
+void names_resolve_source(const char *source, int32_t service, struct callback callback);

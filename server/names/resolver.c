@@ -24,7 +24,7 @@ enum {
 
 struct waiter {
     struct waiter *prev, *next;
-    struct answer answer;
+    struct callback callback;
     double deadline;
 };
 
@@ -85,14 +85,14 @@ static void ask(struct lookup *lookup, const char *node, bool home)
     COPY_TEXT(round->asks[index].node, node);
     round->asks[index].home = home;
     name_counters.lookup_requests += strcmp(node, peers_self()) != 0;
-    struct answer answer = loop_answer(names_loop, on_found, round->id + index);
+    struct callback callback = loop_callback(names_loop, on_found, round->id + index);
     if (*lookup->question.node && name_host_known(node))
-        name_host_find(node, lookup->question.key, answer);
+        name_host_find(node, lookup->question.key, callback);
     else
         peers_call(node, "names.find",
                    json_pack("{ss sb sb}", "key", lookup->question.key, "home", home, "locate",
                              *lookup->question.node),
-                   ASK_TIMEOUT, answer);
+                   ASK_TIMEOUT, callback);
 }
 
 static void begin_round(void *arg)
@@ -183,7 +183,7 @@ static void give_entry(struct lookup *lookup)
         free(round->best);
     round->best = NULL;
     while (lookup->waiters) {
-        answer_ok(lookup->waiters->answer, json_loads(resolution.text, 0, NULL));
+        callback_ok(lookup->waiters->callback, json_loads(resolution.text, 0, NULL));
         release(lookup, lookup->waiters);
     }
 }
@@ -206,7 +206,7 @@ static double give_miss(struct lookup *lookup, double now)
             name_counters.not_found++;
         else
             name_counters.lookup_failures++;
-        answer_error(waiter->answer, &err);
+        callback_error(waiter->callback, &err);
         release(lookup, waiter);
     }
     return soonest;
@@ -279,11 +279,11 @@ static struct lookup *new_lookup(const char *node, const char *key)
     return lookup;
 }
 
-void resolver_ask(json_t *args, struct answer answer)
+void resolver_ask(json_t *args, struct callback callback)
 {
     if (waiter_count == MOST_WAITERS) {
-        answer_fail(answer, STATUS_BUSY, "%d look-ups are waiting already: try later",
-                    MOST_WAITERS);
+        callback_fail(callback, STATUS_BUSY, "%d look-ups are waiting already: try later",
+                      MOST_WAITERS);
         return;
     }
     const char *node = text_at(args, "node"), *key = text_at(args, "key");
@@ -291,10 +291,10 @@ void resolver_ask(json_t *args, struct answer answer)
     struct lookup *lookup = find_lookup(node, key);
     if (!waiter || (!lookup && !(lookup = new_lookup(node, key)))) {
         free(waiter);
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
-    waiter->answer = answer;
+    waiter->callback = callback;
     waiter->deadline = clock_now() + number_at(args, "wait");
     DL_APPEND(lookup->waiters, waiter);
     waiter_count++;
@@ -321,7 +321,7 @@ void resolver_stop(void)
     while (lookups) {
         struct lookup *lookup = lookups;
         while (lookup->waiters) {
-            answer_fail(lookup->waiters->answer, STATUS_STOPPING, "the gateway is stopping");
+            callback_fail(lookup->waiters->callback, STATUS_STOPPING, "the gateway is stopping");
             release(lookup, lookup->waiters);
         }
         free_lookup(lookup);

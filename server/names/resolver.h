@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 
 /* {node, key, wait}: see names_resolve. */
 call_fn resolver_ask;

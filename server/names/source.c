@@ -55,17 +55,17 @@ static json_t *describe(const struct unit *unit, int port, int32_t service, bool
                      unit && *unit->pci_address ? unit->pci_address : NULL, "simulated", simulated);
 }
 
-void source_check(json_t *args, struct answer answer)
+void source_check(json_t *args, struct callback callback)
 {
     int number = (int)int_at(args, "unit"), port = (int)int_at(args, "port");
     struct error err;
     const struct snapshot *snapshot = fabric_snapshot();
     const struct unit *unit = choose_unit(snapshot, number, port, &err);
     if (unit)
-        answer_ok(answer, describe(number == ANY_UNIT ? NULL : unit, port,
-                                   (int32_t)int_at(args, "service"), snapshot->simulated));
+        callback_ok(callback, describe(number == ANY_UNIT ? NULL : unit, port,
+                                       (int32_t)int_at(args, "service"), snapshot->simulated));
     else
-        answer_error(answer, &err);
+        callback_error(callback, &err);
     snapshot_release(snapshot);
 }
 
@@ -75,7 +75,7 @@ static bool take_number(char **rest, int64_t min, int64_t max, int64_t *value)
     return !text || !*text || (parse_int(text, value) && *value >= min && *value <= max);
 }
 
-void names_resolve_source(const char *source, int32_t service, struct answer answer)
+void names_resolve_source(const char *source, int32_t service, struct callback callback)
 {
     char copy[2 * NAME_SIZE];
     bool fits = (size_t)COPY_TEXT(copy, source) < sizeof copy;
@@ -87,15 +87,15 @@ void names_resolve_source(const char *source, int32_t service, struct answer ans
         node = peers_self();
     if (!fits || !take_number(&rest, ANY_UNIT, INT8_MAX, &unit) ||
         !take_number(&rest, ANY_PORT, UINT8_MAX, &port) || rest)
-        answer_fail(answer, STATUS_INVALID,
-                    "'%.100s' is not a source address: write host:unit:port, with a unit from 0 "
-                    "(-1 for any) and a port from 1 (0 for any)",
-                    source);
+        callback_fail(callback, STATUS_INVALID,
+                      "'%.100s' is not a source address: write host:unit:port, with a unit from 0 "
+                      "(-1 for any) and a port from 1 (0 for any)",
+                      source);
     else if (!peers_check(node, &err))
-        answer_error(answer, &err);
+        callback_error(callback, &err);
     else
         peers_call(
             node, "names.source",
             json_pack("{si si si}", "unit", (int)unit, "port", (int)port, "service", service),
-            ASK_TIMEOUT, answer);
+            ASK_TIMEOUT, callback);
 }

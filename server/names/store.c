@@ -82,14 +82,14 @@ static json_t *put_row(json_t *row, struct error *err)
     return ok ? json_null() : NULL;
 }
 
-void name_store_put(const json_t *record, int pid, struct answer answer)
+void name_store_put(const json_t *record, int pid, struct callback callback)
 {
     bool of_this_boot = !strcmp(text_at(record, "origin"), "libfabric");
     journal_call(put_row,
                  json_pack("[Isfis?o]", (json_int_t)int_at(record, "generation"),
                            text_at(record, "name"), clock_wall() + number_at(record, "left"), pid,
                            of_this_boot ? boot : NULL, json_deep_copy(record)),
-                 answer);
+                 callback);
 }
 
 static json_t *delete_row(json_t *key, struct error *err)
@@ -98,7 +98,7 @@ static json_t *delete_row(json_t *key, struct error *err)
     return ok ? json_null() : NULL;
 }
 
-void name_store_delete(int64_t generation, struct answer answer)
+void name_store_delete(int64_t generation, struct callback callback)
 {
-    journal_call(delete_row, json_pack("[I]", (json_int_t)generation), answer);
+    journal_call(delete_row, json_pack("[I]", (json_int_t)generation), callback);
 }

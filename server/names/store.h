@@ -1,7 +1,7 @@
 /* This node's entries in the journal. Any thread; the first three functions wait for it. */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 
 #include <stdint.h>
 
@@ -13,5 +13,5 @@ json_t *name_store_load(int64_t after, struct error *err);
 void name_store_drain(void);
 
 /* Replaces the entry of the record's name. */
-void name_store_put(const json_t *record, int pid, struct answer answer);
-void name_store_delete(int64_t generation, struct answer answer);
+void name_store_put(const json_t *record, int pid, struct callback callback);
+void name_store_delete(int64_t generation, struct callback callback);

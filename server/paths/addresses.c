@@ -23,7 +23,7 @@ struct ports {
 
 /* A refresh, which ends when each peer that it waits for has answered. */
 struct round {
-    struct answer answer;
+    struct callback callback;
     size_t pending;
 };
 
@@ -91,7 +91,7 @@ static void list_own(struct ports *ports)
     snapshot_release(snapshot);
 }
 
-static void tell_ports(json_t *args, struct answer answer)
+static void tell_ports(json_t *args, struct callback callback)
 {
     (void)args;
     struct ports own;
@@ -101,7 +101,7 @@ static void tell_ports(json_t *args, struct answer answer)
         json_array_append_new(list, json_pack("{so so si si so}", "unit", json_bytes(at->unit),
                                               "description", json_bytes(at->description), "lid",
                                               at->lid, "lmc", at->lmc, "gid", json_gid(at->gid)));
-    answer_ok(answer, json_pack("{so}", "ports", list));
+    callback_ok(callback, json_pack("{so}", "ports", list));
 }
 
 /* ---- Peers ---- */
@@ -127,10 +127,10 @@ static void store_ports(struct peer *peer, const json_t *list)
     }
 }
 
-static void conclude(json_t *args, struct answer answer)
+static void conclude(json_t *args, struct callback callback)
 {
     (void)args;
-    answer_ok(answer, json_null());
+    callback_ok(callback, json_null());
 }
 
 static void leave_round(struct round *round)
@@ -140,8 +140,8 @@ static void leave_round(struct round *round)
     pthread_mutex_unlock(&lock);
     if (!last)
         return;
-    if (round->answer.give)
-        loop_call(loop, conclude, NULL, round->answer);
+    if (round->callback.give)
+        loop_call(loop, conclude, NULL, round->callback);
     free(round);
 }
 
@@ -194,17 +194,17 @@ static void join_call(struct round *round, const char *name, double max_age)
     pthread_mutex_unlock(&lock);
     if (first)
         peers_call(name, "fabric_ports", json_object(), call_seconds,
-                   (struct answer){peer_answered, peer});
+                   (struct callback){peer_answered, peer});
 }
 
-void addresses_refresh(const char *node, double max_age, struct answer answer)
+void addresses_refresh(const char *node, double max_age, struct callback callback)
 {
     struct round *round = malloc(sizeof *round);
     if (!round) {
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
-    *round = (struct round){answer, 1};
+    *round = (struct round){callback, 1};
     struct strings names = {0};
     struct error err;
     if (!node)

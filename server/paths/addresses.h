@@ -21,7 +21,7 @@ void addresses_stop(void);
  * Asks a peer, or with NULL all of them, unless it was asked within `max_age` seconds. The answer
  * comes on the loop, and is an error only when the gateway stops.
  */
-void addresses_refresh(const char *node, double max_age, struct answer answer);
+void addresses_refresh(const char *node, double max_age, struct callback callback);
 
 /*
  * The port of a node, as last heard, that `from` reaches best: on its subnet, and of its unit's

@@ -15,7 +15,7 @@ static const double lid_max_age = 1;
 struct finder {
     struct lookup lookup;
     struct path_query query;
-    struct answer answer;
+    struct callback callback;
     json_t *warnings;
     bool to_peer;                   /* `dest` is this node's name or a peer's */
     struct destination destination; /* otherwise */
@@ -27,14 +27,14 @@ static void derive(struct finder *finder);
 
 static void finish(struct finder *finder, json_t *result, const struct error *err)
 {
-    struct answer answer = finder->answer;
+    struct callback callback = finder->callback;
     query_free(&finder->query);
     json_decref(finder->warnings);
     free(finder);
     if (err)
-        answer_error(answer, err);
+        callback_error(callback, err);
     else
-        answer_ok(answer, result);
+        callback_ok(callback, result);
 }
 
 /* ---- The source port ---- */
@@ -340,7 +340,7 @@ static void derive_now(void *arg, json_t *result, const struct error *stopped)
         /* Without an SA, only the peers can say whose GID or description that is. */
         finder->canvassed = true;
         addresses_refresh(NULL, finder->query.settings.sa_check_interval,
-                          (struct answer){derive_now, finder});
+                          (struct callback){derive_now, finder});
         return;
     }
     counter_add(COUNTER_ANSWERS_DERIVED, found);
@@ -352,7 +352,7 @@ static void derive_now(void *arg, json_t *result, const struct error *stopped)
 static void derive(struct finder *finder)
 {
     if (finder->to_peer)
-        addresses_refresh(finder->query.dest, lid_max_age, (struct answer){derive_now, finder});
+        addresses_refresh(finder->query.dest, lid_max_age, (struct callback){derive_now, finder});
     else
         derive_now(finder, NULL, NULL);
 }
@@ -370,14 +370,14 @@ static bool read_destination(struct finder *finder, struct error *err)
            destination_parse(dest, &finder->destination, err);
 }
 
-void finder_run(const struct settings *settings, const json_t *parameters, struct answer answer)
+void finder_run(const struct settings *settings, const json_t *parameters, struct callback callback)
 {
     struct finder *finder = calloc(1, sizeof *finder);
     if (!finder) {
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
-    finder->answer = answer;
+    finder->callback = callback;
     finder->warnings = json_array();
     struct error err;
     if (!query_parse(&finder->query, settings, parameters, &err) ||
@@ -389,7 +389,7 @@ void finder_run(const struct settings *settings, const json_t *parameters, struc
     finder->lookup.source = resolution == RESOLUTION_DERIVED ? NULL : choose_source(finder, &err);
     if (finder->lookup.source && finder->to_peer)
         addresses_refresh(finder->query.dest, settings->sa_check_interval,
-                          (struct answer){look_up, finder});
+                          (struct callback){look_up, finder});
     else if (finder->lookup.source)
         look_up(finder, NULL, NULL);
     else if (resolution == RESOLUTION_SA)

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 
-void finder_run(const struct settings *settings, const json_t *parameters, struct answer answer);
+void finder_run(const struct settings *settings, const json_t *parameters,
+                struct callback callback);

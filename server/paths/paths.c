@@ -12,9 +12,9 @@
 static const struct settings *settings;
 static struct loop *loop;
 
-static void resurvey(json_t *reregister, struct answer answer)
+static void resurvey(json_t *reregister, struct callback callback)
 {
-    (void)answer;
+    (void)callback;
     struct error err;
     if (json_is_true(reregister))
         cache_rescan("", &err);
@@ -25,7 +25,7 @@ static void resurvey(json_t *reregister, struct answer answer)
 /* Derived paths need no notice: each is worked out from the latest sample. */
 static void link_changed(const struct link_event *event)
 {
-    loop_call(loop, resurvey, json_boolean(event->reregister), NO_ANSWER);
+    loop_call(loop, resurvey, json_boolean(event->reregister), NO_CALLBACK);
 }
 
 bool paths_start(const struct settings *all, struct error *err)
@@ -58,58 +58,58 @@ void paths_stop(void)
     loop_free(loop);
 }
 
-static void find(json_t *query, struct answer answer)
+static void find(json_t *query, struct callback callback)
 {
-    finder_run(settings, query, answer);
+    finder_run(settings, query, callback);
 }
 
-void paths_find(json_t *query, struct answer answer)
+void paths_find(json_t *query, struct callback callback)
 {
-    loop_call(loop, find, query, answer);
+    loop_call(loop, find, query, callback);
 }
 
-static void give_subnet(json_t *args, struct answer answer)
+static void give_subnet(json_t *args, struct callback callback)
 {
     (void)args;
-    answer_ok(answer, describe_cache(settings));
+    callback_ok(callback, describe_cache(settings));
 }
 
-void paths_subnet(struct answer answer)
+void paths_subnet(struct callback callback)
 {
-    loop_call(loop, give_subnet, NULL, answer);
+    loop_call(loop, give_subnet, NULL, callback);
 }
 
-static void give_list(json_t *args, struct answer answer)
+static void give_list(json_t *args, struct callback callback)
 {
     struct error err;
     if (cache_has_content(&err))
-        answer_ok(answer, json_is_true(args) ? describe_nodes() : describe_fabrics());
+        callback_ok(callback, json_is_true(args) ? describe_nodes() : describe_fabrics());
     else
-        answer_error(answer, &err);
+        callback_error(callback, &err);
 }
 
-void paths_nodes(struct answer answer)
+void paths_nodes(struct callback callback)
 {
-    loop_call(loop, give_list, json_true(), answer);
+    loop_call(loop, give_list, json_true(), callback);
 }
 
-void paths_virtual_fabrics(struct answer answer)
+void paths_virtual_fabrics(struct callback callback)
 {
-    loop_call(loop, give_list, json_false(), answer);
+    loop_call(loop, give_list, json_false(), callback);
 }
 
-static void rescan(json_t *args, struct answer answer)
+static void rescan(json_t *args, struct callback callback)
 {
     struct error err;
     if (cache_rescan(text_at(args, "unit"), &err))
-        give_subnet(NULL, answer);
+        give_subnet(NULL, callback);
     else
-        answer_error(answer, &err);
+        callback_error(callback, &err);
 }
 
-void paths_rescan(const char *unit, struct answer answer)
+void paths_rescan(const char *unit, struct callback callback)
 {
-    loop_call(loop, rescan, json_pack("{so}", "unit", json_bytes(unit)), answer);
+    loop_call(loop, rescan, json_pack("{so}", "unit", json_bytes(unit)), callback);
 }
 
 void paths_counts(json_t *counts)
@@ -122,7 +122,7 @@ void paths_add_node_address(const char *node, json_t *object)
     struct address_entry entry = {0};
     struct error err;
     addresses_of_node(node, NULL, &entry, &err);
-    addresses_refresh(node, settings->sa_check_interval, NO_ANSWER);
+    addresses_refresh(node, settings->sa_check_interval, NO_CALLBACK);
     json_object_set_new(object, "lid", entry.lid ? json_integer(entry.lid) : json_null());
     json_object_set_new(object, "gid", json_gid(entry.gid));
 }

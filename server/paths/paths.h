@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 
 /* In the order of the setting `path_resolution`. */
@@ -25,13 +25,13 @@ bool paths_start(const struct settings *settings, struct error *err);
 void paths_stop(void);
 
 /* The path group to a destination. Takes `query`, whose members are texts made by json_bytes. */
-void paths_find(json_t *query, struct answer answer);
+void paths_find(json_t *query, struct callback callback);
 /* The state of the cache; the subnet's ports, as an array; the virtual fabrics, as an array. */
-void paths_subnet(struct answer answer);
-void paths_nodes(struct answer answer);
-void paths_virtual_fabrics(struct answer answer);
+void paths_subnet(struct callback callback);
+void paths_nodes(struct callback callback);
+void paths_virtual_fabrics(struct callback callback);
 /* Asks for a scan from one unit, or with NULL from all, and gives the state of the cache. */
-void paths_rescan(const char *unit, struct answer answer);
+void paths_rescan(const char *unit, struct callback callback);
 
 /* Adds {name: integer} members for the metrics. The names of counters end in _total. */
 void paths_counts(json_t *counts);

@@ -24,7 +24,7 @@ struct call {
     char node[NAME_SIZE], method[NAME_SIZE];
     char *body;
     double deadline;
-    struct answer answer;
+    struct callback callback;
     int tries;
     struct cluster_keys keys;
     size_t key_index;
@@ -134,9 +134,9 @@ static void finish(struct call *call, json_t *result, const struct error *err)
     DL_DELETE(active, call); /* NOLINT(clang-analyzer-core.NullDereference): it is in the list */
     end_try(call);
     if (result)
-        answer_ok(call->answer, result);
+        callback_ok(call->callback, result);
     else
-        answer_error(call->answer, err);
+        callback_error(call->callback, err);
     free(call->body);
     free(call);
 }
@@ -246,13 +246,14 @@ static void *run(void *arg)
 }
 
 void client_call(const char *node, const char *method, const json_t *args, double timeout,
-                 struct answer answer)
+                 struct callback callback)
 {
     struct call *call = calloc(1, sizeof *call);
     char *body = json_dumps(args, JSON_COMPACT);
     bool sent = false;
     if (call && body) {
-        *call = (struct call){.body = body, .deadline = clock_now() + timeout, .answer = answer};
+        *call =
+            (struct call){.body = body, .deadline = clock_now() + timeout, .callback = callback};
         COPY_TEXT(call->node, node);
         COPY_TEXT(call->method, method);
         signing_keys(&call->keys);
@@ -266,8 +267,8 @@ void client_call(const char *node, const char *method, const json_t *args, doubl
     }
     if (sent)
         return;
-    answer_fail(answer, call && body ? STATUS_STOPPING : STATUS_NO_MEMORY, "cannot call %s now",
-                node);
+    callback_fail(callback, call && body ? STATUS_STOPPING : STATUS_NO_MEMORY, "cannot call %s now",
+                  node);
     free(call);
     free(body);
 }

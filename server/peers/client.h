@@ -8,4 +8,4 @@ bool client_start(struct error *err);
 void client_stop(void);
 /* Any thread. Borrows `args`. */
 void client_call(const char *node, const char *method, const json_t *args, double timeout,
-                 struct answer answer);
+                 struct callback callback);

@@ -210,7 +210,7 @@ void directory_saw_instance(const char *node, uint64_t instance)
     if (peer)
         peer->contact.instance = instance;
     for (size_t i = 0; restarted && i < listener_count; i++)
-        loop_call(listeners[i].loop, listeners[i].fn, json_pack("{ss}", "node", node), NO_ANSWER);
+        loop_call(listeners[i].loop, listeners[i].fn, json_pack("{ss}", "node", node), NO_CALLBACK);
     pthread_mutex_unlock(&lock);
 }
 

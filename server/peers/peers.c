@@ -29,57 +29,58 @@ void peers_serve(const char *method, struct loop *loop, call_fn *fn)
 }
 
 static void dispatch(const char *name, json_t *args, const char *from, const char *local_ip,
-                     struct answer answer)
+                     struct callback callback)
 {
     const struct method *method = NULL;
     for (size_t i = 0; i < method_count; i++)
         if (!strcmp(methods[i].name, name))
             method = &methods[i];
     if (hung_up) {
-        answer_fail(answer, STATUS_STOPPING, "the gateway is stopping");
+        callback_fail(callback, STATUS_STOPPING, "the gateway is stopping");
     } else if (!method) {
-        answer_fail(answer, STATUS_UNSUPPORTED, "%s has no method '%s': it may be an older release",
-                    peers_self(), name);
+        callback_fail(callback, STATUS_UNSUPPORTED,
+                      "%s has no method '%s': it may be an older release", peers_self(), name);
     } else if (json_object_set_new(args, "from", json_string(from)) ||
                json_object_set_new(args, "local_ip", json_string(local_ip))) {
-        answer_fail(answer, STATUS_INVALID, "the arguments of a call are a JSON object");
+        callback_fail(callback, STATUS_INVALID, "the arguments of a call are a JSON object");
     } else if (method->loop) {
-        loop_call(method->loop, method->fn, args, answer);
+        loop_call(method->loop, method->fn, args, callback);
         return;
     } else {
-        method->fn(args, answer);
+        method->fn(args, callback);
     }
     json_decref(args);
 }
 
 void peers_call(const char *node, const char *method, json_t *args, double timeout,
-                struct answer answer)
+                struct callback callback)
 {
     if (!strcmp(node, peers_self())) {
-        dispatch(method, args, node, "127.0.0.1", answer);
+        dispatch(method, args, node, "127.0.0.1", callback);
         return;
     }
-    client_call(node, method, args, timeout, answer);
+    client_call(node, method, args, timeout, callback);
     json_decref(args);
 }
 
-void peers_receive(const struct signed_call *call, struct answer answer)
+void peers_receive(const struct signed_call *call, struct callback callback)
 {
     struct call_header header;
     struct error err;
     if (!call_admit(call, &header, &err)) {
-        answer_error(answer, &err);
+        callback_error(callback, &err);
         return;
     }
     directory_saw_instance(header.from, header.from_instance);
     dispatch(call->method, json_loadb(call->body, call->size, 0, NULL), header.from, call->local_ip,
-             answer);
+             callback);
 }
 
-static void ping(json_t *args, struct answer answer)
+static void ping(json_t *args, struct callback callback)
 {
-    answer_ok(answer, json_pack("{ss ss sf ss}", "node", peers_self(), "version", PSMGATE_VERSION,
-                                "time", clock_wall(), "local_ip", text_at(args, "local_ip")));
+    callback_ok(callback,
+                json_pack("{ss ss sf ss}", "node", peers_self(), "version", PSMGATE_VERSION, "time",
+                          clock_wall(), "local_ip", text_at(args, "local_ip")));
 }
 
 bool peers_stage(const struct settings *settings, struct error *err)

@@ -33,10 +33,10 @@ json_t *peers_describe(void);
 
 /*
  * Takes `args`, an object. Fails with the method's own error, or PEER_UNREACHABLE (also after
- * `timeout` seconds), KEY_MISMATCH, MISMATCH or UNKNOWN_PEER. The answer must not block.
+ * `timeout` seconds), KEY_MISMATCH, MISMATCH or UNKNOWN_PEER. The callback must not block.
  */
 void peers_call(const char *node, const char *method, json_t *args, double timeout,
-                struct answer answer);
+                struct callback callback);
 
 /*
  * Offers a method, during start-up. It runs on `loop`; if that is NULL, on the caller's or an HTTP
@@ -66,7 +66,7 @@ struct signed_call {
 };
 
 /* Verifies a call and runs its method. */
-void peers_receive(const struct signed_call *call, struct answer answer);
+void peers_receive(const struct signed_call *call, struct callback callback);
 /*
  * The headers for a reply to a call, which bind its status and body to that call. False for a call
  * that did not prove the key: such a reply goes unsigned.

@@ -22,7 +22,7 @@ enum {
 struct admission {
     uint64_t id; /* even; the call about the destination has id + 1 */
     json_t *args;
-    struct answer answer;
+    struct callback callback;
     double wait_until;
     unsigned looking;
     bool same_node, counted;
@@ -47,9 +47,10 @@ static struct admission *find(uint64_t id)
 static void conclude(struct admission *admission, const json_t *record, const struct error *err)
 {
     if (record)
-        queue_await(text_at(record, "id"), admission->wait_until - clock_now(), admission->answer);
+        queue_await(text_at(record, "id"), admission->wait_until - clock_now(),
+                    admission->callback);
     else
-        answer_error(admission->answer, err);
+        callback_error(admission->callback, err);
     counted -= admission->counted;
     HASH_DELETE(hh, admissions, admission);
     timer_cancel(control_loop(), &admission->timer);
@@ -86,7 +87,7 @@ static void decide(void *arg)
         conclude(admission, NULL, refusal);
     else
         journal_call(ledger_add, json_deep_copy(admission->args),
-                     loop_answer(control_loop(), added, admission->id));
+                     loop_callback(control_loop(), added, admission->id));
 }
 
 static void looked(uint64_t id, json_t *facts, const struct error *err)
@@ -116,9 +117,9 @@ static void look(struct admission *admission, const json_t *record, const struct
     admission->looking = destination ? 2 : 1;
     if (destination)
         ask_about(to, destination, true, false, LOOK_SECONDS,
-                  loop_answer(control_loop(), looked, admission->id + DESTINATION));
+                  loop_callback(control_loop(), looked, admission->id + DESTINATION));
     ask_about(from, source, false, count > 1, LOOK_SECONDS,
-              loop_answer(control_loop(), looked, admission->id + SOURCE));
+              loop_callback(control_loop(), looked, admission->id + SOURCE));
     timer_set(control_loop(), &admission->timer, LOOK_SECONDS, decide, admission);
 }
 
@@ -150,22 +151,22 @@ static void key_sought(uint64_t id, json_t *result, const struct error *err)
         examine(admission);
 }
 
-void admit(json_t *args, struct answer answer)
+void admit(json_t *args, struct callback callback)
 {
     static uint64_t last_id;
     struct admission *admission = calloc(1, sizeof *admission);
     if (!admission) {
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
     *admission = (struct admission){.id = last_id += 2,
                                     .args = json_incref(args),
-                                    .answer = answer,
+                                    .callback = callback,
                                     .wait_until = clock_now() + number_at(args, "wait")};
     HASH_ADD(hh, admissions, id, sizeof admission->id, admission);
     if (json_object_get(args, "key"))
         journal_call(ledger_find_key, json_deep_copy(args),
-                     loop_answer(control_loop(), key_sought, admission->id));
+                     loop_callback(control_loop(), key_sought, admission->id));
     else
         examine(admission);
 }

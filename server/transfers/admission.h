@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 
 /* {request, key, wait} */
-void admit(json_t *args, struct answer answer);
+void admit(json_t *args, struct callback callback);
 void admissions_stop(void);

@@ -91,7 +91,7 @@ static void poll_leg(const struct part *part, json_t *order)
                json_pack("{so sf sb so*}", "leg", json_hex(part->leg), "hold", hold, "fed", fed,
                          "order", order),
                hold + run->settings->stall_timeout,
-               loop_answer(control_loop(), replied, part->leg));
+               loop_callback(control_loop(), replied, part->leg));
 }
 
 void attempt_start(struct part *part, struct target *via)
@@ -129,7 +129,7 @@ static void let_go(struct part *part)
 void attempt_halt(struct part *part)
 {
     peers_call(sender_of(part), "transfers.halt", json_pack("{so}", "leg", json_hex(part->leg)),
-               part->run->settings->stall_timeout, NO_ANSWER);
+               part->run->settings->stall_timeout, NO_CALLBACK);
     let_go(part);
     part->target->feed = 0;
 }

@@ -1,11 +1,11 @@
 /* Looking at one end of a transfer before it starts. The looking is done on the disk's threads. */
 #include "base/fields.h"
 #include "base/file.h"
-#include "server/exports/confine.h"
 #include "server/exports/exports.h"
 #include "server/lanes/lanes.h"
 #include "server/peers/peers.h"
 #include "server/transfers/ends.h"
+#include "storage/confine.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -100,7 +100,7 @@ static bool look(const struct root *root, const json_t *args, json_t *facts, str
 }
 
 /* {export, path, writing, measure} -> {real}, and for a source {folder, size, rails, ...} */
-static void inspect(json_t *args, struct answer answer)
+static void inspect(json_t *args, struct callback callback)
 {
     struct error err;
     struct export_info export;
@@ -113,18 +113,18 @@ static void inspect(json_t *args, struct answer answer)
         root_close(&root);
     }
     if (ok) {
-        answer_ok(answer, facts);
+        callback_ok(callback, facts);
         return;
     }
     json_decref(facts);
     error_prefix(&err, "%s on %s", bool_at(args, "writing") ? "destination" : "source",
                  peers_self());
-    answer_error(answer, &err);
+    callback_error(callback, &err);
 }
 
-static void serve_inspect(json_t *args, struct answer answer)
+static void serve_inspect(json_t *args, struct callback callback)
 {
-    pool_call(disk, inspect, json_deep_copy(args), answer);
+    pool_call(disk, inspect, json_deep_copy(args), callback);
 }
 
 void inspect_start(const struct settings *loaded, struct pool *threads)

@@ -2,11 +2,11 @@
 #include "base/audit.h"
 #include "base/clock.h"
 #include "base/fields.h"
-#include "server/exports/confine.h"
 #include "server/lanes/streams.h"
 #include "server/peers/peers.h"
-#include "server/staging/spool.h"
 #include "server/transfers/ends.h"
+#include "storage/confine.h"
+#include "storage/spool.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -19,8 +19,8 @@ struct intake {
     uint64_t transfer, run;
     int stripe; /* -1 if it has the whole transfer */
     bool writes;
-    struct answer answer; /* until the worker is ready */
-    char path[PATH_MAX];  /* from the root of the file system */
+    struct callback callback; /* until the worker is ready */
+    char path[PATH_MAX];      /* from the root of the file system */
     struct intake *prev, *next;
 };
 
@@ -28,7 +28,7 @@ struct intake {
 struct deferred {
     call_fn *fn;
     json_t *args;
-    struct answer answer;
+    struct callback callback;
     struct deferred *next;
 };
 
@@ -40,14 +40,14 @@ static struct timer expiry;
 static uint64_t released_runs[256]; /* a straggler of one of these would leave files behind */
 static size_t released_count;
 
-static void defer(call_fn *fn, json_t *args, struct answer answer)
+static void defer(call_fn *fn, json_t *args, struct callback callback)
 {
     struct deferred *call = malloc(sizeof *call);
     if (!call) {
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
-    *call = (struct deferred){fn, json_deep_copy(args), answer, NULL};
+    *call = (struct deferred){fn, json_deep_copy(args), callback, NULL};
     LL_APPEND(deferred, call);
 }
 
@@ -56,7 +56,7 @@ static void repeat_deferred(void)
     while (deferred) {
         struct deferred *call = deferred;
         deferred = call->next;
-        loop_call(control_loop(), call->fn, call->args, call->answer);
+        loop_call(control_loop(), call->fn, call->args, call->callback);
         free(call);
     }
 }
@@ -67,7 +67,7 @@ static void ended(struct stream *stream, json_t *progress, const struct error *e
     struct error why = err ? *err : (struct error){STATUS_LANE_FAILED, "the attempt was stopped"};
     (void)progress;
     error_prefix(&why, "%s", peers_self());
-    answer_error(intake->answer, &why);
+    callback_error(intake->callback, &why);
     DL_DELETE(intakes, intake);
     free(intake);
     repeat_deferred();
@@ -79,15 +79,15 @@ static void heard(struct stream *stream, const char *op, json_t *message)
     (void)message;
     if (strcmp(op, "accepted"))
         return;
-    answer_ok(intake->answer, json_object());
-    intake->answer = NO_ANSWER;
+    callback_ok(intake->callback, json_object());
+    intake->callback = NO_CALLBACK;
     legs_feed_begins(stream->id);
 }
 
 bool intake_is_feeding(uint64_t leg)
 {
     for (const struct intake *intake = intakes; intake; intake = intake->next)
-        if (intake->stream.id == leg && !intake->answer.give)
+        if (intake->stream.id == leg && !intake->callback.give)
             return true;
     return false;
 }
@@ -152,7 +152,7 @@ static void audit_intake(const struct intake *intake)
 }
 
 /* {leg, lane, destination, common} -> {}, once our worker is ready for the sender's frames. */
-static void serve_receive(json_t *args, struct answer answer)
+static void serve_receive(json_t *args, struct callback callback)
 {
     struct error err;
     bool waits = false;
@@ -162,7 +162,7 @@ static void serve_receive(json_t *args, struct answer answer)
               is_wanted(intake, &err) && make_way(intake, &waits, &err) &&
               (waits || stream_join(&intake->stream, hex_at(args, "lane"), &err));
     if (ok && !waits) {
-        intake->answer = answer;
+        intake->callback = callback;
         DL_APPEND(intakes, intake);
         audit_intake(intake);
         stream_begin(&intake->stream, message);
@@ -171,22 +171,22 @@ static void serve_receive(json_t *args, struct answer answer)
     json_decref(message);
     free(intake);
     if (ok) {
-        defer(serve_receive, args, answer);
+        defer(serve_receive, args, callback);
     } else {
         error_prefix(&err, "destination on %s", peers_self());
-        answer_error(answer, &err);
+        callback_error(callback, &err);
     }
 }
 
 /* If a later run holds the spool, it is that run's to clear. */
-static void release_on_disk(json_t *args, struct answer answer)
+static void release_on_disk(json_t *args, struct callback callback)
 {
     spool_release(settings->state_dir, hex_at(args, "transfer"), bool_at(args, "sweep"),
                   bool_at(args, "remove"));
-    answer_ok(answer, json_object());
+    callback_ok(callback, json_object());
 }
 
-static void release_when_ended(json_t *args, struct answer answer)
+static void release_when_ended(json_t *args, struct callback callback)
 {
     bool waits = false;
     for (struct intake *intake = intakes; intake; intake = intake->next) {
@@ -196,25 +196,25 @@ static void release_when_ended(json_t *args, struct answer answer)
         }
     }
     if (waits)
-        defer(release_when_ended, args, answer);
+        defer(release_when_ended, args, callback);
     else if (disk)
-        pool_call(disk, release_on_disk, json_deep_copy(args), answer);
+        pool_call(disk, release_on_disk, json_deep_copy(args), callback);
     else
-        answer_fail(answer, STATUS_STOPPING, "the gateway is stopping");
+        callback_fail(callback, STATUS_STOPPING, "the gateway is stopping");
 }
 
 /* {transfer, round, sweep, remove}: that run is over. */
-static void serve_release(json_t *args, struct answer answer)
+static void serve_release(json_t *args, struct callback callback)
 {
     released_runs[released_count++ % COUNT_OF(released_runs)] = hex_at(args, "round");
-    release_when_ended(args, answer);
+    release_when_ended(args, callback);
 }
 
-static void expire_on_disk(json_t *args, struct answer answer)
+static void expire_on_disk(json_t *args, struct callback callback)
 {
     (void)args;
     spools_expire(settings->state_dir, clock_wall() - settings->staging_timeout);
-    answer_ok(answer, json_object());
+    callback_ok(callback, json_object());
 }
 
 static void expired(uint64_t id, json_t *result, const struct error *err);
@@ -222,7 +222,7 @@ static void expired(uint64_t id, json_t *result, const struct error *err);
 static void expire(void *arg)
 {
     (void)arg;
-    pool_call(disk, expire_on_disk, NULL, loop_answer(control_loop(), expired, 0));
+    pool_call(disk, expire_on_disk, NULL, loop_callback(control_loop(), expired, 0));
 }
 
 static void expired(uint64_t id, json_t *result, const struct error *err)

@@ -25,7 +25,7 @@ struct leg {
     json_t *notes;     /* not yet passed on */
     uint64_t upstream; /* the leg whose feed it waits for, or 0 */
     bool ended, abandoned;
-    struct answer poll;
+    struct callback poll;
     struct timer timer; /* the end of the poll, or else of the lease */
     struct leg *prev, *next;
 };
@@ -55,8 +55,8 @@ static void forget(struct leg *leg)
 static void abandon(void *arg)
 {
     struct leg *leg = arg;
-    answer_fail(leg->poll, STATUS_STOPPING, "%s has stopped the attempt", peers_self());
-    leg->poll = NO_ANSWER;
+    callback_fail(leg->poll, STATUS_STOPPING, "%s has stopped the attempt", peers_self());
+    leg->poll = NO_CALLBACK;
     leg->abandoned = true;
     timer_cancel(control_loop(), &leg->timer);
     if (leg->ended || leg->upstream)
@@ -78,8 +78,8 @@ static void reply(void *arg)
     json_object_set_new(news, "ended", json_boolean(last));
     if (!leg->ended && leg->stream.waiting.code)
         json_object_set_new(news, "waiting", json_bytes(leg->stream.waiting.detail));
-    answer_ok(leg->poll, news);
-    leg->poll = NO_ANSWER;
+    callback_ok(leg->poll, news);
+    leg->poll = NO_CALLBACK;
     if (last)
         forget(leg);
     else
@@ -138,7 +138,7 @@ static void placed(struct stream *stream)
                          json_deep_copy(json_object_get(leg->order, "destination")), "common",
                          json_deep_copy(json_object_get(leg->order, "common"))),
                settings->conn_timeout + 2 * settings->stall_timeout,
-               loop_answer(control_loop(), receive_replied, stream->id));
+               loop_callback(control_loop(), receive_replied, stream->id));
 }
 
 /* A relay takes no lane before it has something to send: its own copy may need the place. */
@@ -187,7 +187,7 @@ static struct leg *leg_new(uint64_t id, json_t *order, struct error *err)
 }
 
 /* {leg, hold, fed, order (the first time)} -> {progress, notes, accepted, ended, error, ...} */
-static void serve_leg(json_t *args, struct answer answer)
+static void serve_leg(json_t *args, struct callback callback)
 {
     struct error err;
     struct leg *leg = find(hex_at(args, "leg"));
@@ -196,10 +196,10 @@ static void serve_leg(json_t *args, struct answer answer)
     if (!leg && order)
         leg = leg_new(hex_at(args, "leg"), order, &err);
     if (!leg || leg->abandoned || leg->poll.give) {
-        answer_error(answer, &err);
+        callback_error(callback, &err);
         return;
     }
-    leg->poll = answer;
+    leg->poll = callback;
     if (leg->upstream && bool_at(args, "fed"))
         go(leg);
     if (leg->ended || json_array_size(leg->notes) > NOTES_IN_A_REPLY)
@@ -208,12 +208,12 @@ static void serve_leg(json_t *args, struct answer answer)
         timer_set(control_loop(), &leg->timer, number_at(args, "hold"), reply, leg);
 }
 
-static void serve_halt(json_t *args, struct answer answer)
+static void serve_halt(json_t *args, struct callback callback)
 {
     struct leg *leg = find(hex_at(args, "leg"));
     if (leg)
         abandon(leg);
-    answer_ok(answer, json_object());
+    callback_ok(callback, json_object());
 }
 
 void legs_start(const struct settings *loaded)

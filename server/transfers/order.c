@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/fields.h"
-#include "server/exports/confine.h"
 #include "server/peers/peers.h"
 #include "server/transfers/record.h"
-#include "transport/messages.h"
+#include "storage/confine.h"
+#include "worker/messages/messages.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

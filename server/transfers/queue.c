@@ -21,7 +21,7 @@
 
 struct waiter {
     struct transfer *transfer;
-    struct answer answer;
+    struct callback callback;
     bool cancels;
     struct timer timer;
     struct waiter *prev, *next;
@@ -91,9 +91,9 @@ static json_t *view(const struct transfer *transfer, bool brief)
 static void dismiss(struct waiter *waiter, const struct error *err)
 {
     if (err)
-        answer_error(waiter->answer, err);
+        callback_error(waiter->callback, err);
     else
-        answer_ok(waiter->answer, view(waiter->transfer, false));
+        callback_ok(waiter->callback, view(waiter->transfer, false));
     timer_cancel(control_loop(), &waiter->timer);
     DL_DELETE(waiter->transfer->waiters, waiter);
     free(waiter);
@@ -183,7 +183,7 @@ static void save_end(void *arg)
 {
     const struct transfer *transfer = arg;
     journal_call(ledger_save, json_deep_copy(transfer->last),
-                 loop_answer(control_loop(), end_saved, transfer->id));
+                 loop_callback(control_loop(), end_saved, transfer->id));
 }
 
 static void end(struct transfer *transfer, const char *state, const struct error *err)
@@ -231,7 +231,7 @@ static void run_changed(void *owner, bool ended)
     events_publish("transfer", record_brief(transfer->record));
     if (clock_now() - transfer->saved_at > CHECKPOINT_SECONDS) {
         transfer->saved_at = clock_now();
-        journal_call(ledger_save, json_deep_copy(transfer->record), NO_ANSWER);
+        journal_call(ledger_save, json_deep_copy(transfer->record), NO_CALLBACK);
     }
 }
 
@@ -336,31 +336,31 @@ void queue_add(const json_t *record, const json_t *facts, bool resumes)
     show_stats();
 }
 
-static struct waiter *await(const char *id, struct answer answer)
+static struct waiter *await(const char *id, struct callback callback)
 {
     struct transfer *transfer = find(record_id(id));
     struct waiter *waiter = transfer ? calloc(1, sizeof *waiter) : NULL;
     if (waiter) {
-        *waiter = (struct waiter){.transfer = transfer, .answer = answer};
+        *waiter = (struct waiter){.transfer = transfer, .callback = callback};
         DL_APPEND(transfer->waiters, waiter);
     } else {
-        journal_call(ledger_get, json_pack("{ss}", "id", id), answer);
+        journal_call(ledger_get, json_pack("{ss}", "id", id), callback);
     }
     return waiter;
 }
 
-void queue_await(const char *id, double wait, struct answer answer)
+void queue_await(const char *id, double wait, struct callback callback)
 {
-    struct waiter *waiter = await(id, answer);
+    struct waiter *waiter = await(id, callback);
     if (waiter && wait > 0)
         timer_set(control_loop(), &waiter->timer, wait, stop_waiting, waiter);
     else if (waiter)
         dismiss(waiter, NULL);
 }
 
-void queue_cancel(const char *id, struct answer answer)
+void queue_cancel(const char *id, struct callback callback)
 {
-    struct waiter *waiter = await(id, answer);
+    struct waiter *waiter = await(id, callback);
     if (!waiter)
         return;
     waiter->cancels = true;
@@ -399,7 +399,7 @@ void queue_stop(void)
     while (by_id) {
         struct transfer *transfer = by_id;
         if (transfer->run && !transfer->last)
-            journal_call(ledger_save, view(transfer, false), NO_ANSWER);
+            journal_call(ledger_save, view(transfer, false), NO_CALLBACK);
         forget(transfer);
     }
 }

@@ -3,7 +3,7 @@
 #include "base/fields.h"
 #include "server/transfers/record.h"
 #include "server/transfers/run.h"
-#include "transport/messages.h"
+#include "worker/messages/messages.h"
 
 #include <math.h>
 #include <string.h>

@@ -123,12 +123,12 @@ static void begin(struct run *run, const json_t *facts)
 }
 
 void ask_about(const struct location *location, const char *node, bool writing, bool measure,
-               double timeout, struct answer answer)
+               double timeout, struct callback callback)
 {
     json_t *args = location_to_json(location);
     record_put(args, "writing", json_boolean(writing));
     record_put(args, "measure", json_boolean(measure));
-    peers_call(node, "transfers.inspect", args, timeout, answer);
+    peers_call(node, "transfers.inspect", args, timeout, callback);
 }
 
 static void look(void *arg);
@@ -156,7 +156,7 @@ static void look(void *arg)
 {
     struct run *run = arg;
     ask_about(&run->from, run->from.nodes.items[0], false, run->count > 1, LOOK_SECONDS,
-              loop_answer(control_loop(), looked, run->id));
+              loop_callback(control_loop(), looked, run->id));
 }
 
 static void tick(void *arg)
@@ -251,7 +251,7 @@ void run_release(const struct run *run, const json_t *record, bool sweep)
                              json_hex(record_id(text_at(record, "id"))), "round",
                              json_hex(run ? run->id : 0), "sweep", sweep && !succeeded, "remove",
                              succeeded),
-                   RELEASE_SECONDS, NO_ANSWER);
+                   RELEASE_SECONDS, NO_CALLBACK);
     }
 }
 

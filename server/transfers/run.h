@@ -96,7 +96,7 @@ void run_advance(struct run *run);
 void target_end(struct run *run, struct target *target, const struct error *err);
 /* Asks a gateway about its end of the transfer. */
 void ask_about(const struct location *location, const char *node, bool writing, bool measure,
-               double timeout, struct answer answer);
+               double timeout, struct callback callback);
 
 /* attempts.c */
 void attempt_start(struct part *part, struct target *via);

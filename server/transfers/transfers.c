@@ -19,105 +19,107 @@ enum {
 static const struct settings *settings;
 static struct pool *disk;
 
-void transfers_submit(json_t *request, const char *key, double wait, struct answer answer)
+void transfers_submit(json_t *request, const char *key, double wait, struct callback callback)
 {
     loop_call(control_loop(), admit,
               json_pack("{so so* sf}", "request", request, "key", key ? json_bytes(key) : NULL,
                         "wait", wait),
-              answer);
+              callback);
 }
 
-static void call(call_fn *fn, const char *id, double wait, struct answer answer)
+static void call(call_fn *fn, const char *id, double wait, struct callback callback)
 {
-    loop_call(control_loop(), fn, json_pack("{so sf}", "id", json_bytes(id), "wait", wait), answer);
+    loop_call(control_loop(), fn, json_pack("{so sf}", "id", json_bytes(id), "wait", wait),
+              callback);
 }
 
-static void get(json_t *args, struct answer answer)
+static void get(json_t *args, struct callback callback)
 {
-    queue_await(text_at(args, "id"), number_at(args, "wait"), answer);
+    queue_await(text_at(args, "id"), number_at(args, "wait"), callback);
 }
 
-void transfers_get(const char *id, double wait, struct answer answer)
+void transfers_get(const char *id, double wait, struct callback callback)
 {
-    call(get, id, wait, answer);
+    call(get, id, wait, callback);
 }
 
-static void cancel(json_t *args, struct answer answer)
+static void cancel(json_t *args, struct callback callback)
 {
-    queue_cancel(text_at(args, "id"), answer);
+    queue_cancel(text_at(args, "id"), callback);
 }
 
-void transfers_cancel(const char *id, struct answer answer)
+void transfers_cancel(const char *id, struct callback callback)
 {
-    call(cancel, id, 0, answer);
+    call(cancel, id, 0, callback);
 }
 
 /* A journal job whose result needs more work on the loop: `then` gets {result, wait}. */
 struct detour {
     call_fn *then;
     double wait;
-    struct answer answer;
+    struct callback callback;
 };
 
 static void return_to_loop(void *arg, json_t *result, const struct error *err)
 {
     struct detour *detour = arg;
     if (err)
-        answer_error(detour->answer, err);
+        callback_error(detour->callback, err);
     else
         loop_call(control_loop(), detour->then,
-                  json_pack("{so sf}", "result", result, "wait", detour->wait), detour->answer);
+                  json_pack("{so sf}", "result", result, "wait", detour->wait), detour->callback);
     free(detour);
 }
 
-static void via_journal(journal_fn *job, const json_t *args, call_fn *then, struct answer answer)
+static void via_journal(journal_fn *job, const json_t *args, call_fn *then,
+                        struct callback callback)
 {
     struct detour *detour = malloc(sizeof *detour);
     if (!detour) {
-        answer_ok(answer, NULL);
+        callback_ok(callback, NULL);
         return;
     }
-    *detour = (struct detour){then, number_at(args, "wait"), answer};
-    journal_call(job, json_deep_copy(args), (struct answer){return_to_loop, detour});
+    *detour = (struct detour){then, number_at(args, "wait"), callback};
+    journal_call(job, json_deep_copy(args), (struct callback){return_to_loop, detour});
 }
 
-static void reopened(json_t *args, struct answer answer)
+static void reopened(json_t *args, struct callback callback)
 {
     const json_t *record = json_object_get(args, "result");
     queue_add(record, NULL, true);
-    queue_await(text_at(record, "id"), number_at(args, "wait"), answer);
+    queue_await(text_at(record, "id"), number_at(args, "wait"), callback);
 }
 
-static void retry(json_t *args, struct answer answer)
+static void retry(json_t *args, struct callback callback)
 {
     struct error err;
     if (queue_has_room(1, &err))
-        via_journal(ledger_reopen, args, reopened, answer);
+        via_journal(ledger_reopen, args, reopened, callback);
     else
-        answer_error(answer, &err);
+        callback_error(callback, &err);
 }
 
-void transfers_retry(const char *id, double wait, struct answer answer)
+void transfers_retry(const char *id, double wait, struct callback callback)
 {
-    call(retry, id, wait, answer);
+    call(retry, id, wait, callback);
 }
 
-static void listed(json_t *args, struct answer answer)
+static void listed(json_t *args, struct callback callback)
 {
     json_t *page = json_object_get(args, "result");
     queue_refresh(json_object_get(page, "transfers"));
-    answer_ok(answer, json_deep_copy(page));
+    callback_ok(callback, json_deep_copy(page));
 }
 
-static void list(json_t *filter, struct answer answer)
+static void list(json_t *filter, struct callback callback)
 {
     record_put(filter, "running", queue_running_ids());
-    via_journal(ledger_list, filter, listed, answer);
+    via_journal(ledger_list, filter, listed, callback);
 }
 
-void transfers_list(json_t *filter, struct answer answer)
+void transfers_list(json_t *filter, struct callback callback)
 {
-    loop_call(control_loop(), list, filter, answer);
+    loop_call(control_loop(), list, filter, callback);
 }
 
 static json_t *unfinished; /* a batch on its way to the loop, at start */

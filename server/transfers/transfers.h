@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/answer.h"
+#include "base/callback.h"
 #include "base/settings.h"
 
 #define TRANSFER_STATES "queued|running|succeeded|failed|cancelled"
@@ -19,12 +19,12 @@ void transfers_stop(void);
  * Each of these answers with the transfer as the REST API shows it: when it has ended, or after
  * `wait` seconds. `request` is taken. `key` may be NULL.
  */
-void transfers_submit(json_t *request, const char *key, double wait, struct answer answer);
-void transfers_get(const char *id, double wait, struct answer answer);
-void transfers_cancel(const char *id, struct answer answer);
-void transfers_retry(const char *id, double wait, struct answer answer);
+void transfers_submit(json_t *request, const char *key, double wait, struct callback callback);
+void transfers_get(const char *id, double wait, struct callback callback);
+void transfers_cancel(const char *id, struct callback callback);
+void transfers_retry(const char *id, double wait, struct callback callback);
 /* Takes {limit, before, states[], source, destination}; answers {transfers, next_cursor}. */
-void transfers_list(json_t *filter, struct answer answer);
+void transfers_list(json_t *filter, struct callback callback);
 bool transfer_has_ended(const json_t *transfer);
 
 /* Of the transfers that this gateway was asked for: now, and since the start. */

@@ -131,12 +131,12 @@ static void set_timers(void)
     timer_set(loop, &timers[3], 0.04, note_firing, "3");
 }
 
-static void block(json_t *args, struct answer answer)
+static void block(json_t *args, struct callback callback)
 {
     (void)args;
     while (!released)
         clock_sleep(0.001);
-    answer_ok(answer, json_null());
+    callback_ok(callback, json_null());
 }
 
 static void count_answer(void *arg, json_t *result, const struct error *err)
@@ -156,13 +156,13 @@ TEST(a_loop_keeps_time_shows_when_it_is_stuck_and_answers_every_call)
     assert_int_equal(fired, 123);
 
     for (int i = 0; i < 100; i++)
-        loop_call(loop, block, json_object(), (struct answer){count_answer, NULL});
+        loop_call(loop, block, json_object(), (struct callback){count_answer, NULL});
     WAIT_FOR(loop_find_stuck(0.01));
     assert_string_equal(loop_find_stuck(0.01), "subject");
     released = true;
     loop_stop(loop);
     assert_null(loop_find_stuck(0));
-    loop_call(loop, block, json_object(), (struct answer){count_answer, NULL});
+    loop_call(loop, block, json_object(), (struct callback){count_answer, NULL});
     loop_free(loop);
     assert_int_equal(given, 100);
     assert_int_equal(stopping, 1);
@@ -235,9 +235,9 @@ TEST(a_job_of_the_journal_is_whole_or_undone_and_later_formats_are_refused)
     assert_true(
         journal_start(&(struct settings){.state_dir = format("%s/state", test_dir())}, &err));
     assert_true(journal_migrate("things", steps, 2, &err));
-    journal_call(insert_twice, json_pack("[ii]", 1, 2), NO_ANSWER);
-    journal_call(insert_twice, json_pack("[ii]", 3, 1), NO_ANSWER);
-    journal_call(insert_twice, json_pack("[ii]", 4, 5), NO_ANSWER);
+    journal_call(insert_twice, json_pack("[ii]", 1, 2), NO_CALLBACK);
+    journal_call(insert_twice, json_pack("[ii]", 3, 1), NO_CALLBACK);
+    journal_call(insert_twice, json_pack("[ii]", 4, 5), NO_CALLBACK);
     json_t *things = journal_run(list_things, NULL, &err);
     assert_string_equal(dump(things), "[{\"n\":1},{\"n\":2},{\"n\":4},{\"n\":5}]");
     json_decref(things);

@@ -1,5 +1,5 @@
 /* Paths stay inside their export, and inside it they lead where the kernel would lead. */
-#include "server/exports/confine.h"
+#include "storage/confine.h"
 
 #include "tests/harness/harness.h"
 

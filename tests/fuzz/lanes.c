@@ -1,9 +1,9 @@
 /* What a worker takes from its peer: frames, and the manifests of trees. */
 #include "fuzz.h"
 
-#include "server/worker/attributes.h"
-#include "server/worker/frame.h"
-#include "server/worker/records.h"
+#include "worker/attributes.h"
+#include "worker/frame.h"
+#include "worker/records.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

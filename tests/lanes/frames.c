@@ -1,8 +1,8 @@
 /* What no working peer can show: checksums, manifests that lie, and another protocol version. */
 #include "server/lanes/terms.h"
-#include "server/worker/entry.h"
-#include "server/worker/frame.h"
 #include "tests/harness/harness.h"
+#include "worker/entry.h"
+#include "worker/frame.h"
 
 TEST(the_header_crc_is_crc8_maxim_and_catches_any_one_bit)
 {

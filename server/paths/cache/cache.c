@@ -118,11 +118,11 @@ size_t cache_ports(struct port_facts ports[MOST_SOURCES])
     return count;
 }
 
-static void survey(json_t *args, struct answer answer)
+static void survey(json_t *args, struct callback callback)
 {
     (void)args;
     read_ports();
-    answer_ok(answer, hosts_reread());
+    callback_ok(callback, hosts_reread());
 }
 
 static void survey_ended(uint64_t id, json_t *hosts, const struct error *err)
@@ -143,7 +143,7 @@ void cache_resurvey(void)
     if (surveying || stopping)
         return;
     surveying = true;
-    pool_call(pool, survey, NULL, loop_answer(owner.loop, survey_ended, 0));
+    pool_call(pool, survey, NULL, loop_callback(owner.loop, survey_ended, 0));
 }
 
 /* ---- Requests ---- */

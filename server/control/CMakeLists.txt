@@ -1,0 +1,1 @@
+psmgate_folder(control USES base)

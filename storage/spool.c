@@ -1,0 +1,205 @@
+#include "storage/spool.h"
+#include "storage/staged.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SPOOLS "%s/staging/1"
+
+static void spool_path(char path[PATH_MAX], const char *state_dir, uint64_t transfer)
+{
+    snprintf(path, PATH_MAX, SPOOLS "/%016" PRIx64, state_dir, transfer);
+}
+
+static int open_part(const struct spool *spool, const char *name, int flags)
+{
+    return openat(spool->folder, name, flags | O_RDWR | O_CLOEXEC, 0600);
+}
+
+bool spool_open(struct spool *spool, const char *state_dir, uint64_t transfer,
+                const struct root *root, bool shared, struct error *err)
+{
+    char path[PATH_MAX];
+    spool_path(path, state_dir, transfer);
+    spool->transfer = transfer;
+    if (mkdir(path, 0700) != 0 && !make_folders(path, 0700, err))
+        return false;
+    spool->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    spool->lock = open_part(spool, "export", O_CREAT);
+    if (spool->lock >= 0 && flock(spool->lock, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0)
+        return fail(err, STATUS_BUSY, "an earlier attempt is still ending at the destination");
+    spool->folders = open_part(spool, "folders", O_CREAT | O_APPEND);
+    spool->receipts = open_part(spool, "receipts", O_CREAT | O_APPEND);
+    return (spool->lock >= 0 && spool->folders >= 0 && spool->receipts >= 0 &&
+            write_at(spool->lock, root->folder, strlen(root->folder) + 1, 0)) ||
+           fail_errno(err, "cannot write to the destination's state_dir");
+}
+
+void spool_close(struct spool *spool)
+{
+    if (spool->earlier)
+        munmap(spool->earlier, spool->earlier_count * sizeof(uint64_t));
+    if (spool->folder >= 0)
+        futimens(spool->folder, NULL);
+    close_fd(&spool->receipts);
+    close_fd(&spool->folders);
+    close_fd(&spool->lock);
+    close_fd(&spool->folder);
+    *spool = SPOOL_CLOSED;
+}
+
+int spool_peek(const char *state_dir, uint64_t transfer, const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, SPOOLS "/%016" PRIx64 "/%s", state_dir, transfer, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool spool_note_folder(const struct spool *spool, const char *path, struct error *err)
+{
+    return write_all(spool->folders, path, strlen(path) + 1) ||
+           fail_errno(err, "cannot write to the destination's state_dir");
+}
+
+/* A symlink is made whole or not at all, so stripes in several workers agree on the first. */
+bool spool_claim(const struct spool *spool, uint64_t key, uint64_t claimant)
+{
+    char name[32], ours[32], first[32] = "";
+    snprintf(name, sizeof name, "claim-%016" PRIx64, key);
+    snprintf(ours, sizeof ours, "%016" PRIx64, claimant);
+    return !symlinkat(ours, spool->folder, name) ||
+           (errno == EEXIST && readlinkat(spool->folder, name, first, sizeof first - 1) > 0 &&
+            !strcmp(first, ours));
+}
+
+void spool_add_receipts(const struct spool *spool, const uint64_t *receipts, size_t count)
+{
+    write_all(spool->receipts, receipts, count * sizeof *receipts);
+}
+
+static int compare(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+bool spool_load_receipts(struct spool *spool, struct error *err)
+{
+    size_t count = (size_t)lseek(spool->receipts, 0, SEEK_END) / sizeof(uint64_t);
+    if (!count)
+        return true;
+    void *copy = mmap(NULL, count * sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_PRIVATE,
+                      spool->receipts, 0);
+    if (copy == MAP_FAILED)
+        return fail_errno(err, "cannot read the receipts of earlier attempts");
+    qsort(copy, count, sizeof(uint64_t), compare);
+    spool->earlier = copy;
+    spool->earlier_count = count;
+    return true;
+}
+
+bool spool_has_receipt(const struct spool *spool, uint64_t receipt)
+{
+    return spool->earlier &&
+           bsearch(&receipt, spool->earlier, spool->earlier_count, sizeof receipt, compare);
+}
+
+/* Takes `fd`. Removes the transfer's staged files or, for transfer 0, every file. */
+static void remove_files(int fd, uint64_t transfer)
+{
+    DIR *folder = fd >= 0 ? fdopendir(fd) : NULL;
+    if (!folder) {
+        close_fd(&fd);
+        return;
+    }
+    uint64_t owner;
+    for (const struct dirent *item; (item = readdir(folder));)
+        if (!transfer || (is_staged_name(item->d_name, &owner) && owner == transfer))
+            unlinkat(fd, item->d_name, 0);
+    closedir(folder);
+}
+
+void spool_sweep(const struct spool *spool, const struct root *root)
+{
+    int fd = open_part(spool, "folders", 0);
+    FILE *list = fd >= 0 ? fdopen(fd, "r") : NULL;
+    if (!list) {
+        close_fd(&fd);
+        return;
+    }
+    /* A large folder is noted once a batch, but should be read only once. */
+    enum {
+        RECENT = 64
+    };
+    char *recent[RECENT] = {0}, *path = NULL;
+    size_t room = 0, count = 0;
+    while (getdelim(&path, &room, '\0', list) > 0) {
+        bool seen = false;
+        for (size_t i = 0; i < RECENT; i++)
+            seen |= recent[i] && !strcmp(recent[i], path);
+        if (seen)
+            continue;
+        struct error ignored;
+        remove_files(root_open_path(root, path, O_RDONLY | O_DIRECTORY, &ignored), spool->transfer);
+        free(recent[count % RECENT]);
+        recent[count++ % RECENT] = strdup(path);
+    }
+    for (size_t i = 0; i < RECENT; i++)
+        free(recent[i]);
+    free(path);
+    fclose(list);
+}
+
+bool spool_release(const char *state_dir, uint64_t transfer, bool sweep, bool remove)
+{
+    char path[PATH_MAX], export_folder[PATH_MAX] = "";
+    struct spool spool = SPOOL_CLOSED;
+    struct root root;
+    struct error err;
+    spool_path(path, state_dir, transfer);
+    spool.transfer = transfer;
+    spool.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    spool.lock = open_part(&spool, "export", 0);
+    bool held = spool.lock >= 0 && flock(spool.lock, LOCK_EX | LOCK_NB) != 0;
+    if (!held && sweep && read_at(spool.lock, export_folder, PATH_MAX - 1, 0) > 0 &&
+        root_open(&root, export_folder, &err)) {
+        spool_sweep(&spool, &root);
+        root_close(&root);
+    }
+    if (!held && remove) {
+        remove_files(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), 0);
+        rmdir(path);
+    }
+    spool_close(&spool); /* which marks it as used now */
+    return !held;
+}
+
+void spools_expire(const char *state_dir, double before)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, SPOOLS, state_dir);
+    DIR *spools = opendir(path);
+    if (!spools)
+        return;
+    struct stat info;
+    for (const struct dirent *item; (item = readdir(spools));) {
+        uint64_t transfer = strtoull(item->d_name, NULL, 16);
+        if (transfer && !fstatat(dirfd(spools), item->d_name, &info, 0) &&
+            (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec / 1e9 < before &&
+            spool_release(state_dir, transfer, true, true))
+            log_info("transfers", "removed what the abandoned transfer %s left", item->d_name);
+    }
+    closedir(spools);
+}

@@ -1,0 +1,84 @@
+/*
+ * psmgate-worker: one end of one lane, started by a gateway. The main thread loads the transport
+ * and reads the server's messages; the progress thread does the rest.
+ */
+#include "base/fields.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "worker/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+
+static void load(const json_t *message)
+{
+    struct error err;
+    struct transport_kind kind = {0};
+    struct transport_info info = {0};
+    COPY_TEXT(kind.name, text_at(message, "kind"));
+    bytes_at(message, "module", kind.module, sizeof kind.module);
+    worker.settings = settings_unpack(json_object_get(message, "settings"), &err);
+    if (!worker.settings)
+        control_fail(&err);
+    log_unpack(json_object_get(message, "log"));
+    log_set_transport(kind.name);
+    worker.module = transport_load(worker.settings, &kind, &info, &err);
+    if (!worker.module)
+        control_fail(&err);
+    log_set_transport(info.name);
+    control_send("loaded", json_pack("{ss ss}", "name", info.name, "library", info.library));
+}
+
+/* The kernel checks permission before the address, so a write to address 0 tells and does no harm.
+ */
+static void check_cross_memory(const json_t *message)
+{
+    char byte = 0;
+    struct iovec local = {&byte, 1}, remote = {NULL, 1};
+    bool allowed = process_vm_writev((pid_t)int_at(message, "pid"), &local, 1, &remote, 1, 0) < 0 &&
+                   errno == EFAULT;
+    control_send("checked", json_pack("{sb}", "cross_memory", allowed));
+}
+
+static void start_progress_thread(json_t *message)
+{
+    struct error err;
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, progress_run, message);
+    if (errno) {
+        error_set_errno(&err, "cannot start the progress thread");
+        control_fail(&err);
+    }
+    pthread_detach(thread);
+}
+
+int main(void)
+{
+    if (fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC) != 0) {
+        fputs("psmgate-worker is started by psmgate serve\n", stderr);
+        return 2;
+    }
+    /* The socket's end ends this process. One that is stopped must first be woken to see it. */
+    prctl(PR_SET_PDEATHSIG, SIGCONT);
+    for (;;) {
+        json_t *message = control_receive();
+        const char *op = text_at(message, "op");
+        if (!strcmp(op, "open")) {
+            start_progress_thread(message);
+        } else if (!strcmp(op, "load") || !strcmp(op, "check")) {
+            (*op == 'l' ? load : check_cross_memory)(message);
+            json_decref(message);
+        } else if (!strcmp(op, "log")) {
+            log_unpack(message);
+            json_decref(message);
+        } else {
+            progress_post(message);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+psmgate_folder(messages USES base)

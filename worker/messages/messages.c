@@ -1,0 +1,1 @@
+#include "worker/messages/messages.h"

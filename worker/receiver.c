@@ -1,0 +1,171 @@
+/* A receiver's start and end, and the way of a request to its task. */
+#include "worker/receiver.h"
+
+#include "base/fields.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+uint64_t receipt_of(const struct entry *entry, const struct stat *copy)
+{
+    const uint64_t parts[] = {path_hash(entry->path), entry->head.version, stat_stamp(copy)};
+    return hash_bytes(parts, sizeof parts, 0);
+}
+
+/* Our own copy does not need the feed. Without it, the nodes downstream turn to another sender. */
+static void check_feed(const struct receiver *receiver, bool written)
+{
+    if (!written)
+        unlinkat(receiver->spool.folder, "feed", 0);
+}
+
+uint64_t receiver_feed(struct receiver *receiver, const struct entry *entry, uint64_t mark)
+{
+    uint64_t position = 0;
+    if (receiver->feed.fd >= 0)
+        check_feed(receiver, records_append(&receiver->feed, entry, mark, &position));
+    return position;
+}
+
+void receiver_feed_mark(struct receiver *receiver, uint64_t position, uint64_t mark)
+{
+    if (receiver->feed.fd >= 0)
+        check_feed(receiver, records_set_mark(&receiver->feed, position, mark));
+}
+
+static bool open_spool(struct receiver *receiver, struct error *err)
+{
+    const struct tree *tree = &receiver->tree;
+    struct spool *spool = &receiver->spool;
+    if (!spool_open(spool, worker.settings->state_dir, tree->transfer, &tree->root,
+                    tree->stripes > 1, err) ||
+        (tree->resume && !spool_load_receipts(spool, err)))
+        return false;
+    if (tree->stripes > 1)
+        return true;
+    const int flags = O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC;
+    unlinkat(spool->folder, "feed", 0);
+    if (receiver->relays)
+        receiver->feed.fd = openat(spool->folder, "feed", flags, 0600);
+    receiver->folders.fd = openat(spool->folder, "attributes", flags, 0600);
+    return receiver->folders.fd >= 0 ||
+           fail_errno(err, "cannot write to the destination's state_dir");
+}
+
+static void open_work(struct task *task)
+{
+    struct receiver *receiver = (struct receiver *)task->stream;
+    struct error *err = &receiver->opening;
+    if (tree_open(&receiver->tree, err) && (receiver->tree.dry_run || open_spool(receiver, err)))
+        err->code = STATUS_OK;
+}
+
+static void open_then(struct task *task)
+{
+    struct receiver *receiver = (struct receiver *)task->stream;
+    receiver->opened = !receiver->opening.code;
+    if (receiver->opened)
+        control_send("accepted", json_pack("{so}", "id", json_hex(receiver->stream.id)));
+    else
+        stream_end(&receiver->stream, &receiver->opening);
+}
+
+static void end_work(struct task *task)
+{
+    struct inbound *request = (struct inbound *)task;
+    struct receiver *receiver = receiver_of(request);
+    struct error err;
+    if (!inbound_verify(request) || receiver->tree.dry_run || receiver->tree.stripes > 1)
+        return;
+    receiver_feed(receiver, NULL, request->frame.offset);
+    /* A file that was staged once may have left the source since. */
+    if (receiver->tree.resume || request->frame.offset)
+        spool_sweep(&receiver->spool, &receiver->tree.root);
+    if (!folders_finish(receiver, &err))
+        inbound_fail(request, OUTCOME_FAILED, &err);
+}
+
+static void reply(struct task *task)
+{
+    struct inbound *request = (struct inbound *)task;
+    struct receiver *receiver = receiver_of(request);
+    receiver->requests--;
+    if (request->item)
+        infile_served(receiver, request);
+    if (request->frame.type == FRAME_END && request->reply.outcome != OUTCOME_CORRUPT)
+        stream_end(&receiver->stream, NULL);
+    if (request->reply.outcome != OUTCOME_CORRUPT)
+        worker.bytes_received += request->content;
+    wire_reply(request);
+}
+
+void receiver_work(struct receiver *receiver, struct inbound *request, struct job_group *group,
+                   void (*work)(struct task *))
+{
+    receiver->requests++;
+    task_start(&request->task, &receiver->stream, group, work, reply);
+}
+
+static void serve(struct stream *stream, struct inbound *request)
+{
+    struct receiver *receiver = (struct receiver *)stream;
+    enum frame_type type = request->frame.type;
+    request->item = NULL;
+    request->content = 0;
+    if (!receiver->opened || (type == FRAME_END && receiver->requests) ||
+        (receiver->tree.dry_run && (type == FRAME_PACK || type == FRAME_DATA))) {
+        inbound_fail(request, OUTCOME_GONE,
+                     &(struct error){STATUS_BAD_REPLY, "a frame out of turn"});
+        wire_reply(request);
+    } else if (type == FRAME_OFFER) {
+        receiver_work(receiver, request, NULL, offer_work);
+    } else if (type == FRAME_PACK) {
+        receiver_work(receiver, request, &receiver->packers, unpack_work);
+    } else if (type == FRAME_END) {
+        receiver_work(receiver, request, NULL, end_work);
+    } else {
+        infile_serve(receiver, request);
+    }
+}
+
+static void pump(struct stream *stream)
+{
+    struct receiver *receiver = (struct receiver *)stream;
+    if (!receiver->task.work && !stream->ending)
+        task_start(&receiver->task, stream, NULL, open_work, open_then);
+}
+
+static json_t *describe(struct stream *stream)
+{
+    (void)stream;
+    return NULL;
+}
+
+static void release(struct stream *stream)
+{
+    struct receiver *receiver = (struct receiver *)stream;
+    infiles_free(receiver);
+    close_fd(&receiver->feed.fd);
+    close_fd(&receiver->folders.fd);
+    spool_close(&receiver->spool);
+    root_close(&receiver->tree.root);
+}
+
+struct stream *receiver_new(json_t *message)
+{
+    static const struct stream_ops ops = {pump, serve, describe, release};
+    struct receiver *receiver = calloc(1, sizeof *receiver);
+    if (!receiver)
+        return NULL;
+    receiver->stream.ops = &ops;
+    tree_from_message(&receiver->tree, message);
+    receiver->relays = bool_at(message, "relay");
+    receiver->spool = SPOOL_CLOSED;
+    receiver->folders = RECORDS_CLOSED;
+    receiver->feed = RECORDS_CLOSED;
+    receiver->packers.width = 8; /* enough for their syncs to overlap */
+    return &receiver->stream;
+}

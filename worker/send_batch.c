@@ -1,0 +1,278 @@
+/*
+ * A batch's way through one slot: gather entries into its scratch buffer, offer them, pack those
+ * that are wanted, and read the outcomes.
+ */
+#include "base/file.h"
+#include "worker/sender.h"
+
+#include <string.h>
+
+#define FEED_POLL_SECONDS 0.002
+
+/* Of each entry of the batch, in slot->states. */
+enum {
+    SETTLED,
+    WANTED,
+    PACKED,
+    ALONE
+};
+
+struct batch {
+    struct entry entries[MOST_BATCH];
+    int count;
+};
+
+static void read_batch(const struct slot *slot, struct batch *batch)
+{
+    struct error err;
+    batch->count = entries_decode(batch->entries, slot->scratch, slot->manifest_size, &err);
+    if (batch->count < 0)
+        control_fail(&err);
+}
+
+static bool is_small(const struct entry_head *head)
+{
+    return head->type != ENTRY_FILE || (head->size <= SMALL_FILE && !(head->flags & ENTRY_SPARSE));
+}
+
+/* A stripe takes its ranges of each large file, and of the other files those that hash to it. */
+static bool take_for_stripe(const struct tree *tree, struct entry *entry)
+{
+    if (entry->head.type != ENTRY_FILE)
+        return false;
+    if (entry->head.size >= 2 * STRIPE_SIZE && !(entry->head.flags & ENTRY_SPARSE)) {
+        entry->head.flags |= ENTRY_STRIPED;
+        return true;
+    }
+    return path_hash(entry->path) % tree->stripes == tree->stripe;
+}
+
+static void gather_work(struct task *task)
+{
+    struct slot *slot = (struct slot *)task;
+    struct sender *sender = sender_of(slot);
+    struct entry *entry = &sender->carried;
+    size_t content = 0, most_content = slot->frame.span;
+    enum record_result result = RECORD_ENTRY;
+    slot->manifest_size = 0;
+    for (int count = 0, looked = 0; count < MOST_BATCH && looked < 16 * MOST_BATCH; looked++) {
+        if (!sender->carries && (result = source_next(&sender->source, entry, &slot->err)))
+            break;
+        if (sends_ahead(sender) && !take_for_stripe(&sender->source.tree, entry))
+            continue;
+        size_t size = entry_size(entry);
+        content += size + (is_small(&entry->head) ? entry->head.size : 0);
+        bool link = entry->head.type == ENTRY_HARDLINK;
+        sender->carries = (count && content > most_content) || (link && !sender->links_allowed);
+        if (sender->carries)
+            break;
+        if (link && !sender_has_arrived(sender, entry->link)) {
+            entry->head.type = ENTRY_FILE;
+            entry->head.flags |= sender->source.follows ? ENTRY_ABSENT : 0;
+        }
+        slot->manifest_size += entry_encode(entry, slot->scratch + slot->manifest_size);
+        count++;
+    }
+    slot->frame.offset = result;
+}
+
+/* Reads a small file behind its entry. False if it does not fit in this pack. */
+static bool pack_entry(struct slot *slot, struct cursor *cursor, struct entry *entry,
+                       uint8_t *state)
+{
+    const struct source *source = &sender_of(slot)->source;
+    uint8_t xattrs[MOST_XATTR_BYTES];
+    struct error err;
+    uint64_t walked_size = entry->head.size, available = 0;
+    bool file = entry->head.type == ENTRY_FILE;
+    bool opens = file || (entry->head.type == ENTRY_FOLDER && !source->follows);
+    int fd = opens ? source_open_entry(source, cursor, entry, xattrs, &err) : -1;
+    entry->head.data_size = file ? (uint32_t)walked_size : 0;
+    entry->data = NULL;
+
+    size_t size = entry_size(entry);
+    bool fits = slot->frame.length + size <= worker.chunk_size;
+    bool good = !opens || fd >= 0;
+    if (file && good && fits) {
+        uint8_t *data = slot->payload + slot->frame.length + size - walked_size;
+        good = entry->head.size == walked_size &&
+               read_at(fd, data, walked_size, 0) == (ssize_t)walked_size &&
+               source_check(source, fd, &entry->head, &available, &err) && available == walked_size;
+    }
+    close_fd(&fd);
+    if (!fits && good && slot->frame.length)
+        return false;
+    /* Whatever is odd about a file, the way of large files deals with it or reports it. */
+    *state = good && fits ? PACKED : ALONE;
+    if (*state == PACKED) {
+        slot->frame.length += (uint32_t)entry_encode(entry, slot->payload + slot->frame.length);
+        slot->content += entry->head.data_size;
+    } else if (!file && !good) {
+        slot->err = err;
+    }
+    return true;
+}
+
+static void pack_work(struct task *task)
+{
+    struct slot *slot = (struct slot *)task;
+    struct batch batch;
+    struct cursor cursor;
+    read_batch(slot, &batch);
+    cursor_init(&cursor);
+    slot->frame.length = 0;
+    for (int i = 0; i < batch.count && !slot->err.code; i++)
+        if (slot->states[i] == WANTED &&
+            !pack_entry(slot, &cursor, &batch.entries[i], &slot->states[i]))
+            break;
+    cursor_close(&cursor);
+    slot_seal(slot, FRAME_PACK, slot->frame.length);
+}
+
+static void pack_then(struct task *task);
+
+static void pack_rest(struct slot *slot, int count)
+{
+    if (memchr(slot->states, WANTED, (size_t)count))
+        sender_work(slot, NULL, pack_work, pack_then);
+    else
+        slot_release(slot);
+}
+
+static void want(struct slot *slot, int index, struct entry *entry, enum outcome outcome)
+{
+    struct sender *sender = sender_of(slot);
+    bool compare = outcome == OUTCOME_COMPARE;
+    if (entry->head.flags & ENTRY_ABSENT) {
+        sender_fail(sender, entry, &(struct error){STATUS_NOT_FOUND, "the relay lacks it"});
+    } else if (compare && entry->head.flags & ENTRY_STRIPED) {
+        return; /* left to the attempt that finishes the stripes' work */
+    } else if (sender->source.tree.dry_run && !compare) {
+        sender_finish(sender, entry, OUTCOME_DONE, sender_share(sender, &entry->head));
+    } else if (compare || !is_small(&entry->head)) {
+        entry->head.flags |= compare ? ENTRY_COMPARE : 0;
+        outfile_add(sender, entry);
+    } else {
+        slot->states[index] = WANTED;
+    }
+}
+
+/* The reply to an offer or a pack: an outcome for each entry sent, then the errors. */
+static void batch_replied(struct slot *slot, const struct frame *reply, const uint8_t *payload)
+{
+    struct sender *sender = sender_of(slot);
+    if (!sender_replied(slot, reply, payload))
+        return;
+    struct batch batch;
+    read_batch(slot, &batch);
+    size_t errors = 0, next = 0;
+    for (int i = 0; i < batch.count; i++)
+        errors += slot->states[i] == PACKED;
+    if (!slot->err.code && reply->length < errors)
+        error_set(&slot->err, STATUS_BAD_REPLY, "the destination's reply is cut short");
+    if (slot->err.code) {
+        stream_end(slot->stream, &slot->err);
+        slot_release(slot);
+        return;
+    }
+    for (int i = 0; i < batch.count; i++) {
+        if (slot->states[i] != PACKED)
+            continue;
+        struct entry *entry = &batch.entries[i];
+        enum outcome outcome = payload[next++];
+        slot->states[i] = SETTLED;
+        if (outcome == OUTCOME_FAILED) {
+            errors += error_decode(&slot->err, payload + errors, reply->length - errors);
+            sender_fail(sender, entry, &slot->err);
+        } else if (outcome == OUTCOME_SEND || outcome == OUTCOME_COMPARE) {
+            want(slot, i, entry, outcome);
+        } else {
+            sender_finish(sender, entry, outcome, sender_share(sender, &entry->head));
+        }
+    }
+    pack_rest(slot, batch.count);
+}
+
+static void pack_then(struct task *task)
+{
+    struct slot *slot = (struct slot *)task;
+    if (!sender_worked(slot))
+        return;
+    struct batch batch;
+    read_batch(slot, &batch);
+    for (int i = 0; i < batch.count; i++) {
+        if (slot->states[i] != ALONE)
+            continue;
+        slot->states[i] = SETTLED;
+        if (batch.entries[i].head.type == ENTRY_FILE)
+            outfile_add(sender_of(slot), &batch.entries[i]);
+        else
+            sender_fail(sender_of(slot), &batch.entries[i], &slot->err);
+    }
+    if (slot->frame.length)
+        sender_send(slot, slot->content, batch_replied);
+    else
+        pack_rest(slot, batch.count);
+}
+
+/* A first attempt that replaces everything has nothing to ask. */
+static bool must_offer(const struct sender *sender)
+{
+    const struct tree *tree = &sender->source.tree;
+    return tree->resume || tree->dry_run || tree->existing != EXISTING_REPLACE;
+}
+
+static void take_batch(struct slot *slot)
+{
+    struct sender *sender = sender_of(slot);
+    struct batch batch;
+    size_t offered = 0;
+    read_batch(slot, &batch);
+    for (int i = 0; i < batch.count; i++) {
+        struct entry *entry = &batch.entries[i];
+        slot->states[i] = SETTLED;
+        if (entry->head.type > ENTRY_HARDLINK) {
+            error_set(&slot->err, (enum status)entry->head.mode, "%s", entry->link);
+            sender_fail(sender, entry, &slot->err);
+            continue;
+        }
+        sender->seen.files += entry->head.type != ENTRY_FOLDER;
+        sender->seen.bytes += sender_share(sender, &entry->head);
+        if (must_offer(sender)) {
+            slot->states[i] = PACKED;
+            offered += entry_encode(entry, slot->payload + offered);
+        } else {
+            want(slot, i, entry, OUTCOME_SEND);
+        }
+    }
+    if (offered) {
+        slot_seal(slot, FRAME_OFFER, offered);
+        sender_send(slot, 0, batch_replied);
+    } else {
+        pack_rest(slot, batch.count);
+    }
+}
+
+static void gather_then(struct task *task)
+{
+    struct slot *slot = (struct slot *)task;
+    struct sender *sender = sender_of(slot);
+    enum record_result result = (enum record_result)slot->frame.offset;
+    sender->gathering = false;
+    if (result == RECORD_FAILED)
+        stream_end(slot->stream, &slot->err);
+    if (!sender_worked(slot))
+        return;
+    sender->gathered_all = result == RECORD_LAST;
+    if (result == RECORD_NOT_YET)
+        sender->gather_at = worker.now + FEED_POLL_SECONDS;
+    slot->frame.offset = slot->frame.span = 0;
+    take_batch(slot);
+}
+
+void batch_gather(struct slot *slot)
+{
+    sender_of(slot)->gathering = true;
+    slot->frame.span = pace_chunk(&sender_of(slot)->bucket);
+    sender_work(slot, NULL, gather_work, gather_then);
+}

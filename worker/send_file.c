@@ -1,0 +1,381 @@
+/*
+ * Sending a file chunk by chunk: open, chunks and holes, commit. Where the receiver has something
+ * already, a chunk's checksum goes first, and the chunk only if that differs.
+ */
+#include "base/file.h"
+#include "worker/sender.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#define RELAY_POLL_SECONDS 0.001
+#define RELAY_LONGEST_POLL 0.01
+
+struct outfile {
+    struct outfile *prev, *next;
+    struct entry entry;
+    enum {
+        FILE_CLOSED,
+        FILE_SENDING,
+        FILE_CLOSING
+    } phase;
+    uint16_t item;
+    int fd;
+    unsigned tries;
+    unsigned busy;  /* slots at work for it */
+    bool exclusive; /* one of them may change this structure */
+    double not_before;
+    double grew_at, growth_gap; /* of a relay's copy */
+    uint64_t have;              /* what the receiver holds ends here */
+    uint64_t offset, data_end;  /* the next chunk, and the end of what is known to follow it */
+    uint64_t counted, expected; /* its bytes in the sender's `done` and `seen` */
+    struct error err;
+    bool differs; /* from the existing file that it is compared with */
+    uint8_t encoded[];
+};
+
+void outfile_add(struct sender *sender, const struct entry *entry)
+{
+    struct error err;
+    size_t size = entry_size(entry);
+    struct outfile *file = calloc(1, sizeof *file + size);
+    if (!file) {
+        fail_memory(&err);
+        sender_fail(sender, entry, &err);
+        return;
+    }
+    const uint8_t *at = file->encoded;
+    entry_decode(&file->entry, &at, at + entry_encode(entry, file->encoded), &err);
+    file->fd = -1;
+    file->expected = sender_share(sender, &entry->head);
+    DL_APPEND(sender->waiting, file);
+    sender->waiting_count++;
+}
+
+static void forget(struct sender *sender, struct outfile *file)
+{
+    sender->open[file->item] = NULL;
+    sender->open_count--;
+    close_fd(&file->fd);
+    free(file);
+}
+
+void outfiles_free(struct sender *sender)
+{
+    for (struct outfile *file = sender->waiting, *after; file; file = after) {
+        after = file->next;
+        free(file);
+    }
+    for (size_t i = 0; i < MOST_OPEN_FILES; i++)
+        if (sender->open[i])
+            forget(sender, sender->open[i]);
+}
+
+/* Ends a slot's work for its file, keeping the first error. */
+static struct outfile *let_go(struct slot *slot)
+{
+    struct outfile *file = slot->item;
+    if (slot->err.code && !file->err.code)
+        file->err = slot->err;
+    file->busy--;
+    file->exclusive &= file->busy > 0;
+    slot_release(slot);
+    return file;
+}
+
+static void count(struct sender *sender, struct outfile *file, uint64_t bytes)
+{
+    file->counted += bytes;
+    sender->done.bytes += bytes;
+}
+
+static bool tries_again(const struct sender *sender, const struct outfile *file)
+{
+    return file->err.code == STATUS_SOURCE_CHANGED && !sender->source.follows &&
+           !sends_ahead(sender) && file->tries < MOST_FILE_TRIES;
+}
+
+/* After a try that did not end in a commit. */
+static void give_up_or_repeat(struct sender *sender, struct outfile *file)
+{
+    sender->done.bytes -= file->counted;
+    file->counted = 0;
+    if (file->differs && !file->err.code && sender->source.tree.dry_run) {
+        sender_finish(sender, &file->entry, OUTCOME_DONE, file->expected);
+    } else if (!file->err.code || tries_again(sender, file)) {
+        close_fd(&file->fd);
+        if (file->differs)
+            file->entry.head.flags &= (uint8_t)~ENTRY_COMPARE;
+        file->phase = FILE_CLOSED;
+        file->not_before = worker.now + (file->err.code ? 0.1 * file->tries : 0);
+        file->tries -= !file->err.code;
+        file->err.code = STATUS_OK;
+        file->differs = false;
+        return;
+    } else if (!sender->source.follows || file->err.code != STATUS_SOURCE_CHANGED) {
+        /* A file that a relay's feed takes back comes again in it, or the feed ends as failed. */
+        sender_fail(sender, &file->entry, &file->err);
+    }
+    forget(sender, file);
+}
+
+static void close_replied(struct slot *slot, const struct frame *reply, const uint8_t *payload)
+{
+    struct sender *sender = sender_of(slot);
+    if (!sender_replied(slot, reply, payload))
+        return;
+    struct outfile *file = let_go(slot);
+    if (file->err.code || file->differs) {
+        give_up_or_repeat(sender, file);
+        return;
+    }
+    sender_finish(sender, &file->entry, reply->outcome, file->expected - file->counted);
+    forget(sender, file);
+}
+
+static void send_close(struct slot *slot, struct outfile *file)
+{
+    file->phase = FILE_CLOSING;
+    slot->frame.offset = tries_again(sender_of(slot), file);
+    slot_seal(slot, file->err.code || file->differs ? FRAME_ABANDON : FRAME_COMMIT, 0);
+    sender_send(slot, 0, close_replied);
+}
+
+static void chunk_work(struct task *task)
+{
+    struct slot *slot = (struct slot *)task;
+    const struct outfile *file = slot->item;
+    struct frame *frame = &slot->frame;
+    uint64_t available;
+    ssize_t count = read_at(file->fd, slot->payload, frame->span, (off_t)frame->offset);
+    if (count < 0)
+        error_set_errno(&slot->err, "cannot read the source");
+    else if (source_check(&sender_of(slot)->source, file->fd, &file->entry.head, &available,
+                          &slot->err) &&
+             count != (ssize_t)frame->span)
+        error_set(&slot->err, STATUS_SOURCE_CHANGED, "the source is shorter than its size says");
+    slot_seal(slot, FRAME_DATA, frame->span);
+}
+
+static void chunk_replied(struct slot *slot, const struct frame *reply, const uint8_t *payload)
+{
+    struct outfile *file = slot->item;
+    if (!sender_replied(slot, reply, payload))
+        return;
+    if (reply->outcome == OUTCOME_DONE) {
+        count(sender_of(slot), file, slot->frame.span);
+        if (slot->frame.type == FRAME_CHECK && !(file->entry.head.flags & ENTRY_COMPARE) &&
+            file->tries == 1)
+            sender_of(slot)->bytes_found += slot->frame.span;
+    } else if (reply->outcome == OUTCOME_SEND && file->entry.head.flags & ENTRY_COMPARE) {
+        file->differs = true;
+    } else if (reply->outcome == OUTCOME_SEND && slot->frame.type == FRAME_CHECK) {
+        memcpy(slot->payload, slot->scratch, FRAME_ROOM);
+        slot->frame.type = FRAME_DATA;
+        slot->frame.length = (uint32_t)slot->frame.span;
+        sender_send(slot, slot->frame.span, chunk_replied);
+        return;
+    }
+    let_go(slot);
+}
+
+static void chunk_then(struct task *task)
+{
+    struct slot *slot = (struct slot *)task;
+    struct outfile *file = slot->item;
+    if (!sender_worked(slot))
+        return;
+    if (slot->err.code) {
+        let_go(slot);
+    } else if (slot->frame.offset < file->have) {
+        memcpy(slot->scratch, slot->payload, FRAME_ROOM); /* the header will go there */
+        slot->frame.type = FRAME_CHECK;
+        slot->frame.length = 0;
+        sender_send(slot, 0, chunk_replied);
+    } else {
+        sender_send(slot, slot->frame.span, chunk_replied);
+    }
+}
+
+/* Finds what comes next: a hole in frame.span, and the end of the data after it in data_end. */
+static void seek_work(struct task *task)
+{
+    struct slot *slot = (struct slot *)task;
+    const struct outfile *file = slot->item;
+    const struct source *source = &sender_of(slot)->source;
+    uint64_t end, data = slot->frame.offset, ignored;
+    if (!source_check(source, file->fd, &file->entry.head, &end, &slot->err))
+        return;
+    if (file->entry.head.flags & ENTRY_SPARSE && data < end) {
+        off_t found = lseek(file->fd, (off_t)data, SEEK_DATA);
+        data = found >= 0 ? MIN((uint64_t)found, end) : errno == ENXIO ? end : data;
+        found = lseek(file->fd, (off_t)data, SEEK_HOLE);
+        end = found > (off_t)data ? MIN((uint64_t)found, end) : end;
+        source_check(source, file->fd, &file->entry.head, &ignored, &slot->err);
+    }
+    slot->frame.span = data - slot->frame.offset;
+    slot->data_end = end;
+}
+
+/* A relay looks for more of its copy a few times in the span that the last piece took to come. */
+static void pace_relay(struct outfile *file)
+{
+    if (file->data_end > file->offset) {
+        file->growth_gap = file->grew_at != 0 ? worker.now - file->grew_at : 0;
+        file->grew_at = worker.now;
+    } else {
+        file->not_before =
+            worker.now + fmax(RELAY_POLL_SECONDS, fmin(file->growth_gap / 4, RELAY_LONGEST_POLL));
+    }
+}
+
+static void seek_then(struct task *task)
+{
+    struct slot *slot = (struct slot *)task;
+    struct outfile *file = slot->item;
+    if (!sender_worked(slot))
+        return;
+    file->exclusive = false;
+    if (!slot->err.code) {
+        file->offset += slot->frame.span;
+        file->data_end = slot->data_end;
+    }
+    if (!slot->err.code && slot->frame.span) {
+        slot_seal(slot, FRAME_HOLE, 0);
+        sender_send(slot, 0, chunk_replied);
+        return;
+    }
+    pace_relay(file);
+    let_go(slot);
+}
+
+static void open_work(struct task *task)
+{
+    struct slot *slot = (struct slot *)task;
+    struct outfile *file = slot->item;
+    struct entry entry = file->entry;
+    uint8_t xattrs[MOST_XATTR_BYTES];
+    struct cursor cursor;
+    cursor_init(&cursor);
+    file->fd = source_open_entry(&sender_of(slot)->source, &cursor, &entry, xattrs, &slot->err);
+    cursor_close(&cursor);
+    if (file->fd < 0)
+        return;
+    posix_fadvise(file->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    slot_seal(slot, FRAME_OPEN, entry_encode(&entry, slot->payload));
+    entry.head.xattr_size = file->entry.head.xattr_size;
+    file->entry.head = entry.head;
+}
+
+static void open_replied(struct slot *slot, const struct frame *reply, const uint8_t *payload)
+{
+    struct sender *sender = sender_of(slot);
+    if (!sender_replied(slot, reply, payload))
+        return;
+    struct outfile *file = let_go(slot);
+    const struct entry_head *head = &file->entry.head;
+    file->differs = head->flags & ENTRY_COMPARE && reply->outcome == OUTCOME_SEND;
+    if (file->err.code || file->differs) {
+        give_up_or_repeat(sender, file);
+        return;
+    }
+    file->phase = FILE_SENDING;
+    file->have = reply->offset;
+    file->offset = reply->outcome == OUTCOME_STAGED ? head->size : 0;
+    sender->bytes_found += file->offset;
+    bool dense = !sender->source.follows && !(head->flags & ENTRY_SPARSE);
+    file->data_end = dense || head->flags & ENTRY_STRIPED ? head->size : 0;
+}
+
+static void open_then(struct task *task)
+{
+    struct slot *slot = (struct slot *)task;
+    struct sender *sender = sender_of(slot);
+    struct outfile *file = slot->item;
+    if (!sender_worked(slot))
+        return;
+    if (slot->err.code == STATUS_BUSY && sender->source.follows) {
+        slot->err.code = STATUS_OK;
+        let_go(slot)->not_before = worker.now + RELAY_POLL_SECONDS;
+    } else if (slot->err.code) {
+        give_up_or_repeat(sender, let_go(slot));
+    } else {
+        sender->seen.bytes += sender_share(sender, &file->entry.head) - file->expected;
+        file->expected = sender_share(sender, &file->entry.head);
+        sender_send(slot, 0, open_replied);
+    }
+}
+
+static void skip_other_stripes(const struct tree *tree, struct outfile *file)
+{
+    if (file->entry.head.flags & ENTRY_STRIPED)
+        while (file->offset / STRIPE_SIZE % tree->stripes != tree->stripe)
+            file->offset += STRIPE_SIZE;
+}
+
+static void start_chunk(struct slot *slot, struct outfile *file)
+{
+    struct sender *sender = sender_of(slot);
+    size_t chunk = pace_chunk(&sender->bucket);
+    slot->frame.span = MIN(chunk - file->offset % chunk, file->data_end - file->offset);
+    file->offset += slot->frame.span;
+    sender_work(slot, &sender->readers, chunk_work, chunk_then);
+}
+
+static bool step(struct sender *sender, struct outfile *file)
+{
+    if (file->exclusive || file->phase == FILE_CLOSING)
+        return false;
+    if (worker.now < file->not_before) {
+        wake_by(file->not_before);
+        return false;
+    }
+    skip_other_stripes(&sender->source.tree, file);
+    bool over = file->phase == FILE_SENDING &&
+                (file->err.code || file->differs || file->offset >= file->entry.head.size);
+    struct slot *slot = over && file->busy ? NULL : slot_take(&sender->stream);
+    if (!slot)
+        return false;
+    slot->item = file;
+    slot->frame.item = file->item;
+    slot->frame.file = path_hash(file->entry.path);
+    slot->frame.offset = file->phase == FILE_SENDING ? file->offset : 0;
+    file->busy++;
+    if (file->phase == FILE_CLOSED) {
+        file->exclusive = true;
+        file->tries++;
+        sender_work(slot, NULL, open_work, open_then);
+    } else if (over) {
+        send_close(slot, file);
+    } else if (file->offset < file->data_end) {
+        start_chunk(slot, file);
+    } else {
+        file->exclusive = true;
+        sender_work(slot, NULL, seek_work, seek_then);
+    }
+    return true;
+}
+
+/* The lowest item goes first, so that files are read one after another as far as slots allow. */
+bool outfiles_step(struct sender *sender)
+{
+    for (unsigned item = 0; item < MOST_OPEN_FILES; item++) {
+        struct outfile *file = sender->open[item];
+        if (!file && sender->waiting) {
+            file = sender->open[item] = sender->waiting;
+            DL_DELETE(sender->waiting, file);
+            sender->waiting_count--;
+            sender->open_count++;
+            file->item = (uint16_t)item;
+        }
+        if (file && step(sender, file))
+            return true;
+    }
+    return false;
+}

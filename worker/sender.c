@@ -1,0 +1,347 @@
+/* A sender's course from start to end, its pacing, and its accounts. */
+#include "worker/sender.h"
+
+#include "base/fields.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <utlist.h>
+
+enum {
+    MOST_HELD = 2,
+    MOST_WAITING_FILES = 256,
+    CENSUS_STEP = 2048
+};
+#define CENSUS_AFTER_SECONDS 0.5
+
+static void spend(struct slot *slot, enum stage stage)
+{
+    sender_of(slot)->slot_seconds[stage] += worker.now - slot->since;
+    slot->since = worker.now;
+}
+
+static bool goes_on(struct slot *slot)
+{
+    if (!slot->stream->ending)
+        return true;
+    slot_release(slot);
+    return false;
+}
+
+void sender_work(struct slot *slot, struct job_group *group, void (*work)(struct task *),
+                 void (*then)(struct task *))
+{
+    slot->err.code = STATUS_OK;
+    task_start(&slot->task, slot->stream, group, work, then);
+}
+
+bool sender_worked(struct slot *slot)
+{
+    spend(slot, STAGE_SOURCE);
+    if (slot->err.code == STATUS_UNAVAILABLE)
+        stream_end(slot->stream, &slot->err);
+    return goes_on(slot);
+}
+
+bool sender_replied(struct slot *slot, const struct frame *reply, const uint8_t *payload)
+{
+    struct sender *sender = sender_of(slot);
+    double busy = fmin(reply->busy_us / 1e6, worker.now - slot->since);
+    sender->slot_seconds[STAGE_DESTINATION] += busy;
+    slot->since += busy;
+    spend(slot, STAGE_TRANSPORT);
+    sender->resent += slot->resends;
+    sender->bytes_sent += (uint64_t)slot->resends * slot->content;
+    worker.bytes_sent += (uint64_t)slot->resends * slot->content;
+    slot->content = 0;
+    slot->err.code = STATUS_OK;
+    if (reply->outcome == OUTCOME_FAILED || reply->outcome == OUTCOME_GONE)
+        error_decode(&slot->err, payload, reply->length);
+    if (reply->outcome == OUTCOME_GONE)
+        stream_end(slot->stream, &slot->err);
+    return goes_on(slot);
+}
+
+static void send_now(struct slot *slot)
+{
+    sender_of(slot)->bytes_sent += slot->content;
+    worker.bytes_sent += slot->content;
+    wire_call(slot, slot->when_replied);
+}
+
+void sender_send(struct slot *slot, size_t bytes, slot_reply_fn *replied)
+{
+    struct sender *sender = sender_of(slot);
+    slot->content = bytes;
+    slot->when_replied = replied;
+    slot->due = bytes ? pace_book(&sender->bucket, bytes) : 0;
+    if (slot->due > worker.now)
+        DL_APPEND(sender->held, slot);
+    else
+        send_now(slot);
+}
+
+/* Returns how many are still held. */
+static unsigned send_due(struct sender *sender)
+{
+    struct slot *slot, *after;
+    unsigned count = 0;
+    DL_FOREACH_SAFE(sender->held, slot, after) {
+        spend(slot, STAGE_THROTTLE);
+        if (slot->due > worker.now && !sender->stream.ending) {
+            wake_by(slot->due);
+            count++;
+            continue;
+        }
+        DL_DELETE(sender->held, slot);
+        if (goes_on(slot))
+            send_now(slot);
+    }
+    return count;
+}
+
+uint64_t sender_share(const struct sender *sender, const struct entry_head *head)
+{
+    const struct tree *tree = &sender->source.tree;
+    if (head->type != ENTRY_FILE)
+        return 0;
+    return head->flags & ENTRY_STRIPED ? stripe_share(head->size, tree->stripe, tree->stripes)
+                                       : head->size;
+}
+
+static void mark_not_arrived(struct sender *sender, const char *path)
+{
+    uint64_t bit = path_hash(path) % (8 * sizeof sender->not_arrived);
+    if (!sender->links_allowed) /* from then on, the I/O thread reads it */
+        sender->not_arrived[bit / 8] |= (uint8_t)(1U << bit % 8);
+}
+
+bool sender_has_arrived(const struct sender *sender, const char *path)
+{
+    uint64_t bit = path_hash(path) % (8 * sizeof sender->not_arrived);
+    return !(sender->not_arrived[bit / 8] >> bit % 8 & 1);
+}
+
+void sender_finish(struct sender *sender, const struct entry *entry, enum outcome outcome,
+                   uint64_t bytes)
+{
+    sender->done.bytes += bytes;
+    /* Holes were never sent, and neither was a file that a checksum showed to be there. */
+    if (outcome == OUTCOME_PRESENT && !(entry->head.flags & ENTRY_SPARSE) &&
+        sender->source.tree.existing != EXISTING_CHECKSUM)
+        sender->bytes_found += bytes;
+    if (entry->head.type == ENTRY_FOLDER || entry->head.flags & ENTRY_STRIPED)
+        return;
+    sender->done.files++;
+    sender->skipped += outcome == OUTCOME_SKIPPED;
+    if (outcome == OUTCOME_SKIPPED && sender->source.tree.existing == EXISTING_KEEP)
+        mark_not_arrived(sender, entry->path);
+}
+
+void sender_fail(struct sender *sender, const struct entry *entry, const struct error *err)
+{
+    bool special = entry->head.type == ENTRY_SPECIAL;
+    mark_not_arrived(sender, entry->path);
+    /* What a stripe or a relay fails to send is tried again by an attempt that reports it. */
+    if (sends_ahead(sender) || sender->source.follows) {
+        sender->incomplete = true;
+        return;
+    }
+    if ((special ? sender->specials++ : sender->failed++) >= MOST_NOTES)
+        return;
+    json_t *note = error_to_json(err);
+    json_object_set_new(note, "path", json_bytes(*entry->path ? entry->path : "."));
+    control_send("note", json_pack("{so ss so}", "id", json_hex(sender->stream.id), "kind",
+                                   special ? "skipped" : "errors", "note", note));
+}
+
+/* A second walk that only counts, so that a long copy can say how much is left. */
+static void census_work(struct task *task)
+{
+    struct sender *sender = (struct sender *)task->stream;
+    struct entry entry;
+    for (int i = 0; i < CENSUS_STEP && !sender->census.reached_end; i++) {
+        sender->census.reached_end = !walk_next(sender->census.walk, &entry);
+        if (sender->census.reached_end || entry.head.type == ENTRY_FOLDER ||
+            entry.head.type > ENTRY_HARDLINK)
+            continue;
+        sender->census.counted.files++;
+        sender->census.counted.bytes += entry.head.type == ENTRY_FILE ? entry.head.size : 0;
+    }
+}
+
+static void census_then(struct task *task)
+{
+    struct sender *sender = (struct sender *)task->stream;
+    sender->census.busy = false;
+    sender->census.finished = sender->census.reached_end;
+}
+
+static void take_census(struct sender *sender)
+{
+    bool needed = sends_ahead(sender) ? sender->source.tree.stripe == 0 : !sender->gathered_all;
+    if (!needed || sender->source.follows || sender->census.busy || sender->census.finished ||
+        worker.now - sender->started_at < CENSUS_AFTER_SECONDS)
+        return;
+    if (!sender->census.walk)
+        sender->census.walk = walk_new(&sender->source.tree, &sender->source.exclude);
+    sender->census.busy = sender->census.walk;
+    if (sender->census.busy)
+        task_start(&sender->task, &sender->stream, NULL, census_work, census_then);
+}
+
+static void open_work(struct task *task)
+{
+    struct sender *sender = (struct sender *)task->stream;
+    if (source_open(&sender->source, worker.settings->state_dir, &sender->opening))
+        sender->opening.code = STATUS_OK;
+}
+
+static void open_then(struct task *task)
+{
+    struct sender *sender = (struct sender *)task->stream;
+    sender->phase = SENDER_SENDING;
+    if (sender->opening.code)
+        stream_end(&sender->stream, &sender->opening);
+}
+
+static void end_replied(struct slot *slot, const struct frame *reply, const uint8_t *payload)
+{
+    if (!sender_replied(slot, reply, payload))
+        return;
+    if (slot->err.code)
+        sender_fail(sender_of(slot), &(struct entry){.path = ""}, &slot->err);
+    stream_end(slot->stream, NULL);
+    slot_release(slot);
+}
+
+static bool all_arrived(const struct sender *sender)
+{
+    return !sender->stream.slots && !sender->waiting_count && !sender->open_count;
+}
+
+static bool may_gather(struct sender *sender)
+{
+    if (sender->gathering || sender->gathered_all || sender->waiting_count > MOST_WAITING_FILES)
+        return false;
+    if (worker.now < sender->gather_at) {
+        wake_by(sender->gather_at);
+        return false;
+    }
+    if (sender->carries && sender->carried.head.type == ENTRY_HARDLINK && !sender->links_allowed)
+        return sender->links_allowed = all_arrived(sender);
+    return true;
+}
+
+static bool step(struct sender *sender)
+{
+    struct slot *slot;
+    if (may_gather(sender) && (slot = slot_take(&sender->stream))) {
+        batch_gather(slot);
+        return true;
+    }
+    if (outfiles_step(sender))
+        return true;
+    if (sender->gathered_all && all_arrived(sender) && (slot = slot_take(&sender->stream))) {
+        sender->phase = SENDER_ENDING;
+        sender->incomplete |= sender->source.upstream_failed;
+        slot->frame.offset = sender->failed || sender->incomplete;
+        slot_seal(slot, FRAME_END, 0);
+        sender_send(slot, 0, end_replied);
+    }
+    return false;
+}
+
+static void pump(struct stream *stream)
+{
+    struct sender *sender = (struct sender *)stream;
+    unsigned held = send_due(sender);
+    if (stream->ending)
+        return;
+    if (sender->phase == SENDER_NEW) {
+        sender->phase = SENDER_OPENING;
+        task_start(&sender->task, stream, NULL, open_work, open_then);
+    }
+    if (sender->phase != SENDER_SENDING)
+        return;
+    take_census(sender);
+    /* A throttled transfer must not sit on slots that others could use. */
+    while (held < MOST_HELD && (!held || stream->slots < 2 * MOST_HELD) &&
+           stream_allowance(stream) && step(sender))
+        continue;
+}
+
+/* Slots queue up before the slowest stage, so the time that they spend in each shares out the
+ * clock. */
+static json_t *describe_time(struct sender *sender)
+{
+    double sum = 0;
+    for (int stage = 0; stage < STAGES; stage++)
+        sum += sender->slot_seconds[stage];
+    for (int stage = 0; stage < STAGES && sum > 0; stage++) {
+        sender->seconds[stage] +=
+            (worker.now - sender->seconds_until) * sender->slot_seconds[stage] / sum;
+        sender->slot_seconds[stage] = 0;
+        if (stage == STAGES - 1)
+            sender->seconds_until = worker.now;
+    }
+    const double *seconds = sender->seconds;
+    return json_pack("[ffff]", seconds[0], seconds[1], seconds[2], seconds[3]);
+}
+
+static json_t *describe(struct stream *stream)
+{
+    struct sender *sender = (struct sender *)stream;
+    json_t *progress = json_pack(
+        "{sI sI sI sI sI sI sI sb sb so}", "bytes_done", (json_int_t)sender->done.bytes,
+        "files_done", (json_int_t)sender->done.files, "files_skipped", (json_int_t)sender->skipped,
+        "files_failed", (json_int_t)sender->failed, "bytes_sent", (json_int_t)sender->bytes_sent,
+        "bytes_found", (json_int_t)sender->bytes_found, "chunks_resent", (json_int_t)sender->resent,
+        "incomplete", sender->incomplete, "congested", pace_backing_off(), "seconds",
+        describe_time(sender));
+    bool exact = sender->gathered_all && !sends_ahead(sender);
+    if (!sender->source.follows && (exact || sender->census.finished)) {
+        const struct counts *total = exact ? &sender->seen : &sender->census.counted;
+        json_object_set_new(progress, "bytes_total", json_integer((json_int_t)total->bytes));
+        json_object_set_new(progress, "files_total", json_integer((json_int_t)total->files));
+    }
+    return progress;
+}
+
+static void release(struct stream *stream)
+{
+    struct sender *sender = (struct sender *)stream;
+    outfiles_free(sender);
+    walk_free(sender->census.walk);
+    source_close(&sender->source);
+}
+
+struct stream *sender_new(json_t *message)
+{
+    static const struct stream_ops ops = {.pump = pump, .describe = describe, .release = release};
+    struct sender *sender = calloc(1, sizeof *sender);
+    if (!sender)
+        return NULL;
+    struct source *source = &sender->source;
+    sender->stream.ops = &ops;
+    sender->started_at = sender->seconds_until = worker.now;
+    sender->readers.width = MAX(1, worker.cores / 2);
+    sender->bucket.rate = number_at(message, "rate_limit");
+    tree_from_message(&source->tree, message);
+    source->follows = bool_at(message, "follow");
+    source->feed = RECORDS_CLOSED;
+
+    size_t index;
+    json_t *glob;
+    json_array_foreach(json_object_get(message, "exclude"), index, glob) {
+        const char *text = json_is_string(glob) ? json_string_value(glob) : "";
+        if (strings_add(&source->exclude, text, PATH_MAX - 1, &sender->opening))
+            bytes_decode(source->exclude.items[source->exclude.count - 1]);
+        else
+            stream_end(&sender->stream, &sender->opening);
+    }
+    return &sender->stream;
+}

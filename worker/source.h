@@ -1,0 +1,36 @@
+/*
+ * Where a sender gets entries and their content: by walking the source, or, on a relay, by
+ * following the feed of what is arriving there. For I/O threads.
+ */
+#pragma once
+
+#include "worker/records.h"
+#include "worker/walk.h"
+
+struct source {
+    struct tree tree;
+    struct strings exclude;
+    bool follows;
+    struct walk *walk;
+    struct records feed;
+    bool upstream_failed; /* the feed ends by saying that it is not all there */
+    uint8_t record[LARGEST_ENTRY];
+};
+
+bool source_open(struct source *source, const char *state_dir, struct error *err);
+void source_close(struct source *source);
+/* For one thread at a time. */
+enum record_result source_next(struct source *source, struct entry *entry, struct error *err);
+
+/*
+ * Opens an entry's file or folder. From a walk, the entry is brought up to date and gets its
+ * attributes. Returns -1 on failure; with BUSY, a relay's file is between two names: try again.
+ */
+int source_open_entry(const struct source *source, struct cursor *cursor, struct entry *entry,
+                      uint8_t xattrs[MOST_XATTR_BYTES], struct error *err);
+/*
+ * Call after reading. Sets how much of the file may be read. Fails with SOURCE_CHANGED if it is no
+ * longer the entry's version, so that what was read must not be used.
+ */
+bool source_check(const struct source *source, int fd, const struct entry_head *head,
+                  uint64_t *available, struct error *err);

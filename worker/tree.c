@@ -1,0 +1,79 @@
+#include "worker/tree.h"
+
+#include "base/fields.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <string.h>
+
+void tree_from_message(struct tree *tree, const json_t *message)
+{
+    tree->root.fd = -1;
+    bytes_at(message, "folder", tree->root.folder, sizeof tree->root.folder);
+    bytes_at(message, "path", tree->path, sizeof tree->path);
+    tree->transfer = hex_at(message, "transfer");
+    tree->existing = choice_index(EXISTING_CHOICES, text_at(message, "existing"));
+    tree->dry_run = bool_at(message, "dry_run");
+    tree->resume = bool_at(message, "resume");
+    tree->stripe = (unsigned)int_at(message, "stripe");
+    tree->stripes = (unsigned)int_at(message, "stripes");
+    tree->stripes_before = (unsigned)int_at(message, "stripes_before");
+    tree->round = hex_at(message, "round");
+}
+
+bool tree_open(struct tree *tree, struct error *err)
+{
+    char folder[PATH_MAX];
+    struct place place;
+    COPY_TEXT(folder, tree->root.folder);
+    if (!path_clean(tree->path, err) || !root_open(&tree->root, folder, err))
+        return false;
+    if (!root_locate(&tree->root, tree->path, FOLLOW_LAST, &place, err))
+        return err->code == STATUS_NOT_FOUND;
+    COPY_TEXT(tree->path, place.path);
+    close_fd(&place.folder);
+    return true;
+}
+
+void cursor_init(struct cursor *cursor)
+{
+    cursor->place.folder = -1;
+}
+
+void cursor_close(struct cursor *cursor)
+{
+    close_fd(&cursor->place.folder);
+}
+
+static size_t parent_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (size_t)(slash + 1 - path) : 0;
+}
+
+bool cursor_beside(const struct cursor *cursor, const char *path)
+{
+    size_t length = parent_length(path);
+    return cursor->place.folder >= 0 && *path && !cursor->at_root &&
+           !strncmp(cursor->parent, path, length) && !cursor->parent[length];
+}
+
+bool cursor_move(struct cursor *cursor, const struct tree *tree, const char *path,
+                 struct error *err)
+{
+    size_t length = parent_length(path);
+    if (cursor_beside(cursor, path)) {
+        memcpy(cursor->place.name, path + length, strlen(path + length) + 1);
+        return true;
+    }
+    char full[PATH_MAX];
+    cursor_close(cursor);
+    if (!path_join(full, tree->path, path, err) ||
+        !root_locate(&tree->root, full, 0, &cursor->place, err))
+        return false;
+    length = parent_length(cursor->place.path);
+    cursor->place.path[length ? length - 1 : 0] = '\0';
+    snprintf(cursor->parent, sizeof cursor->parent, "%.*s", (int)parent_length(path), path);
+    cursor->at_root = !*path;
+    return true;
+}

@@ -1,0 +1,310 @@
+#include "worker/wire.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <utlist.h>
+
+enum {
+    REQUESTS,
+    REPLIES,
+    ALL_SLOTS = WIRE_SLOTS + 1,
+    PAGE = 4096,
+    REPLY_BUFFER = 16384
+};
+enum {
+    MOST_RESENDS = 16
+};
+
+struct reply_buffer {
+    uint8_t *bytes;
+    uint32_t number;
+};
+
+static struct {
+    uint8_t *pool;
+    size_t pool_size, scratch_size;
+    struct slot slots[ALL_SLOTS], *free;
+    struct inbound inbound[ALL_SLOTS];
+    struct reply_buffer replies_in[ALL_SLOTS];
+    /* By the peer's slot: it cannot ask again before it has the last reply. */
+    struct {
+        uint8_t *bytes;
+        bool owed;
+        struct outgoing outgoing;
+    } replies_out[ALL_SLOTS];
+    struct outgoing *small, *bulk; /* waiting to go; small ones pass the window */
+    unsigned bulk_in_flight;
+    uint32_t sent[TRANSPORT_CHANNELS], posted[TRANSPORT_CHANNELS];
+    double reply_at;
+    bool heard;
+} wire;
+
+/* The contexts of sends, whose completions only open the window. */
+static char small_sent, bulk_sent;
+
+static _Noreturn void broken(const char *why)
+{
+    struct error err;
+    error_set(&err, STATUS_LANE_FAILED, "%s", why);
+    control_fail(&err);
+}
+
+bool wire_allocate(struct endpoint_options *options, struct error *err)
+{
+    size_t buffer = worker.chunk_size + PAGE;
+    wire.pool_size = ALL_SLOTS * 2 * (buffer + REPLY_BUFFER);
+    wire.scratch_size = ALL_SLOTS * worker.chunk_size;
+    wire.pool = mmap(NULL, wire.pool_size + wire.scratch_size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (wire.pool == MAP_FAILED)
+        return fail_errno(err, "cannot allocate the lane's buffers");
+    /* Huge pages make the kernel's pinning of each chunk cheap. */
+    madvise(wire.pool, wire.pool_size, MADV_HUGEPAGE);
+    for (size_t i = 0; i < ALL_SLOTS; i++) {
+        uint8_t *replies = wire.pool + 2 * ALL_SLOTS * buffer + 2 * i * REPLY_BUFFER;
+        wire.slots[i].payload = wire.pool + i * buffer;
+        wire.slots[i].scratch = wire.pool + wire.pool_size + i * worker.chunk_size;
+        wire.inbound[i].payload = wire.pool + (ALL_SLOTS + i) * buffer;
+        wire.replies_in[i].bytes = replies;
+        wire.replies_out[i].bytes = replies + REPLY_BUFFER;
+        if (i < WIRE_SLOTS)
+            DL_APPEND(wire.free, &wire.slots[i]);
+    }
+    options->pool = wire.pool;
+    options->pool_size = wire.pool_size;
+    return true;
+}
+
+void wire_free(void)
+{
+    munmap(wire.pool, wire.pool_size + wire.scratch_size);
+}
+
+static uint32_t post(unsigned channel, void *buffer, size_t length, void *context)
+{
+    struct error err;
+    struct message message = {channel, 0, buffer, length, context};
+    enum transport_result result = worker.endpoint->ops->receive(worker.endpoint, &message, &err);
+    if (result == TRANSPORT_FAILED)
+        control_fail(&err);
+    if (result == TRANSPORT_AGAIN)
+        broken("the transport has no room for a receive");
+    return wire.posted[channel]++ & TRANSPORT_DATA_MASK;
+}
+
+static void post_request(struct inbound *request)
+{
+    request->number = post(REQUESTS, request->payload, worker.chunk_size + FRAME_ROOM, request);
+}
+
+static void post_reply(struct reply_buffer *buffer)
+{
+    buffer->number = post(REPLIES, buffer->bytes, REPLY_BUFFER, buffer);
+}
+
+void wire_start(void)
+{
+    for (size_t i = 0; i < ALL_SLOTS; i++) {
+        post_request(&wire.inbound[i]);
+        post_reply(&wire.replies_in[i]);
+    }
+}
+
+static bool send_first(struct outgoing **queue)
+{
+    struct error err;
+    struct endpoint *endpoint = worker.endpoint;
+    struct outgoing *first = *queue;
+    struct message *message = &first->message;
+    message->data = wire.sent[message->channel] & TRANSPORT_DATA_MASK;
+    enum transport_result result = message->length <= endpoint->inject_size
+                                       ? endpoint->ops->inject(endpoint, message, &err)
+                                       : endpoint->ops->send(endpoint, message, &err);
+    if (result == TRANSPORT_FAILED)
+        control_fail(&err);
+    if (result == TRANSPORT_AGAIN)
+        return false;
+    wire.sent[message->channel]++;
+    DL_DELETE(*queue, first);
+    return true;
+}
+
+static void flush(void)
+{
+    while (wire.small && send_first(&wire.small))
+        continue;
+    while (wire.bulk && wire.bulk_in_flight < worker.window && send_first(&wire.bulk))
+        wire.bulk_in_flight++;
+}
+
+static void enqueue(struct outgoing *outgoing, unsigned channel, struct frame *frame,
+                    uint8_t *payload)
+{
+    size_t length = frame_append(frame, payload);
+    bool bulk = length > TRANSPORT_EAGER_SIZE;
+    struct outgoing **queue = bulk ? &wire.bulk : &wire.small;
+    outgoing->message =
+        (struct message){channel, 0, payload, length, bulk ? &bulk_sent : &small_sent};
+    DL_APPEND(*queue, outgoing);
+    flush();
+}
+
+static struct slot *prepare(struct slot *slot, struct stream *stream)
+{
+    slot->stream = stream;
+    slot->frame =
+        (struct frame){.slot = (uint16_t)(slot - wire.slots), .stream = stream ? stream->id : 0};
+    slot->item = NULL;
+    slot->content = 0;
+    slot->err.code = STATUS_OK;
+    slot->since = worker.now;
+    return slot;
+}
+
+struct slot *slot_take(struct stream *stream)
+{
+    struct slot *slot = wire.free;
+    if (!slot)
+        return NULL;
+    DL_DELETE(wire.free, slot);
+    stream->slots++;
+    stream->uses++;
+    return prepare(slot, stream);
+}
+
+void slot_release(struct slot *slot)
+{
+    slot->stream->slots--;
+    slot->stream->uses--;
+    DL_PREPEND(wire.free, slot); /* the last used is the likeliest to be in cache */
+}
+
+struct slot *ping_slot(void)
+{
+    return wire.slots[WIRE_SLOTS].replied ? NULL : prepare(&wire.slots[WIRE_SLOTS], NULL);
+}
+
+double wire_silence(void)
+{
+    const struct slot *ping = &wire.slots[WIRE_SLOTS];
+    return ping->replied ? worker.now - fmax(ping->since, wire.reply_at) : 0;
+}
+
+bool wire_heard(void)
+{
+    return wire.heard;
+}
+
+void slot_seal(struct slot *slot, enum frame_type type, size_t length)
+{
+    slot->frame.type = (uint8_t)type;
+    slot->frame.length = (uint32_t)length;
+    slot->frame.checksum = frame_checksum(&slot->frame, slot->payload, length);
+}
+
+void wire_call(struct slot *slot, slot_reply_fn *replied)
+{
+    slot->replied = replied;
+    slot->resends = 0;
+    slot->since = worker.now;
+    enqueue(&slot->outgoing, REQUESTS, &slot->frame, slot->payload);
+}
+
+bool inbound_verify(struct inbound *request)
+{
+    const struct frame *frame = &request->frame;
+    bool intact = frame_checksum(frame, request->payload, frame->length) == frame->checksum;
+    if (!intact)
+        request->reply.outcome = OUTCOME_CORRUPT;
+    return intact;
+}
+
+void inbound_fail(struct inbound *request, enum outcome outcome, const struct error *err)
+{
+    request->reply.outcome = (uint8_t)outcome;
+    request->reply.length = (uint32_t)error_encode(err, request->reply_payload, REPLY_ROOM);
+}
+
+void wire_reply(struct inbound *request)
+{
+    struct frame *reply = &request->reply;
+    reply->busy_us = (uint32_t)fmin(UINT32_MAX, (worker.now - request->arrived) * 1e6);
+    reply->checksum = frame_checksum(reply, request->reply_payload, reply->length);
+    worker.chunks_corrupt += reply->outcome == OUTCOME_CORRUPT;
+    wire.replies_out[reply->slot].owed = false;
+    enqueue(&wire.replies_out[reply->slot].outgoing, REPLIES, reply, request->reply_payload);
+    post_request(request); /* before the next poll, and so in time for the credit's next use */
+}
+
+static void parse(const struct completion *done, uint32_t number, const uint8_t *message,
+                  struct frame *frame)
+{
+    struct error err;
+    if (done->data != number)
+        broken("the transport lost a message");
+    if (!frame_parse(message, done->length, frame, &err))
+        control_fail(&err);
+    if (frame->slot >= ALL_SLOTS || frame->length > worker.chunk_size)
+        broken("a frame names a slot or a length that does not exist");
+    wire.heard = true;
+}
+
+static void on_request(struct inbound *request, const struct completion *done)
+{
+    parse(done, request->number, request->payload, &request->frame);
+    uint16_t slot = request->frame.slot;
+    if (wire.replies_out[slot].owed)
+        broken("the peer sent a request without a credit");
+    wire.replies_out[slot].owed = true;
+    request->reply = (struct frame){.type = FRAME_REPLY, .slot = slot};
+    request->reply_payload = wire.replies_out[slot].bytes;
+    request->arrived = worker.now;
+    streams_serve(request);
+}
+
+static void on_reply(struct reply_buffer *buffer, const struct completion *done)
+{
+    struct frame reply;
+    parse(done, buffer->number, buffer->bytes, &reply);
+    struct slot *slot = &wire.slots[reply.slot];
+    if (!slot->replied || reply.checksum != frame_checksum(&reply, buffer->bytes, reply.length))
+        broken("a reply is corrupt");
+    wire.reply_at = worker.now;
+    if (reply.outcome == OUTCOME_CORRUPT) {
+        if (++slot->resends > MOST_RESENDS)
+            broken("a chunk arrives corrupt every time");
+        enqueue(&slot->outgoing, REQUESTS, &slot->frame, slot->payload);
+    } else {
+        slot_reply_fn *replied = slot->replied;
+        slot->replied = NULL;
+        replied(slot, &reply, buffer->bytes);
+    }
+    post_reply(buffer);
+}
+
+static bool is_inbound(const void *context)
+{
+    return (uintptr_t)context - (uintptr_t)wire.inbound < sizeof wire.inbound;
+}
+
+bool wire_turn(unsigned polls)
+{
+    struct error err;
+    struct completion done[16];
+    int count = 0;
+    while (!count && polls--)
+        count = worker.endpoint->ops->poll(worker.endpoint, done, COUNT_OF(done), &err);
+    if (count < 0)
+        control_fail(&err);
+    for (int i = 0; i < count; i++) {
+        if (done[i].context == &bulk_sent)
+            wire.bulk_in_flight--;
+        else if (is_inbound(done[i].context))
+            on_request(done[i].context, &done[i]);
+        else if (done[i].context != &small_sent)
+            on_reply(done[i].context, &done[i]);
+    }
+    flush();
+    return count > 0;
+}

@@ -1,0 +1,92 @@
+/*
+ * Requests and replies over the endpoint. For the progress thread.
+ *
+ * Each end has a fixed number of slots, and the other end a posted buffer for each, so a slot is
+ * a credit. A request holds its slot until the reply. Messages are numbered, so that a lost one
+ * shows with the next.
+ */
+#pragma once
+
+#include "worker/entry.h"
+#include "worker/frame.h"
+#include "worker/worker.h"
+
+enum {
+    WIRE_SLOTS = 32,
+    REPLY_ROOM = TRANSPORT_EAGER_SIZE - FRAME_ROOM
+};
+
+struct outgoing {
+    struct message message;
+    struct outgoing *prev, *next;
+};
+
+struct slot;
+typedef void slot_reply_fn(struct slot *slot, const struct frame *reply, const uint8_t *payload);
+
+struct slot {
+    struct task task;
+    struct stream *stream;
+    struct frame frame;
+    uint8_t *payload; /* chunk_size bytes */
+    uint8_t *scratch; /* as many, which are not sent */
+    double since;     /* when its present step began */
+    unsigned resends;
+
+    /* The holder's own. */
+    void *item;
+    struct error err;
+    size_t manifest_size;
+    uint64_t data_end;
+    uint8_t states[MOST_BATCH];
+    size_t content;
+    slot_reply_fn *when_replied;
+    double due;
+    struct slot *prev, *next;
+
+    slot_reply_fn *replied; /* set while a reply is awaited */
+    struct outgoing outgoing;
+};
+
+/* A request from the peer. Whoever is given it calls wire_reply once. */
+struct inbound {
+    struct task task;
+    struct frame frame, reply;
+    uint8_t *payload;       /* chunk_size bytes, whatever the frame's length */
+    uint8_t *reply_payload; /* REPLY_ROOM bytes */
+    void *item;
+    size_t content; /* the bytes of files in it */
+    double arrived;
+    uint32_t number;
+};
+
+/* Maps the buffers, for the endpoint's options. */
+bool wire_allocate(struct endpoint_options *options, struct error *err);
+/* Posts the receives. */
+void wire_start(void);
+void wire_free(void);
+/*
+ * Handles what arrives within that many polls, and sends what waits. Returns whether anything
+ * happened.
+ */
+bool wire_turn(unsigned polls);
+/* Whether anything was ever heard from the peer. */
+bool wire_heard(void);
+
+/* NULL if none is free. */
+struct slot *slot_take(struct stream *stream);
+void slot_release(struct slot *slot);
+/* Any thread that has the slot: sets the frame's type, length and checksum. */
+void slot_seal(struct slot *slot, enum frame_type type, size_t length);
+/* Sends the slot's frame, and again while it arrives corrupt. */
+void wire_call(struct slot *slot, slot_reply_fn *replied);
+
+/* Any thread that has the request. If the payload is corrupt, so says the reply. */
+bool inbound_verify(struct inbound *request);
+void inbound_fail(struct inbound *request, enum outcome outcome, const struct error *err);
+void wire_reply(struct inbound *request);
+
+/* The slot for pings, beside the others, or NULL while a ping is out. */
+struct slot *ping_slot(void);
+/* For how long a ping has been out with no reply of any kind. */
+double wire_silence(void);
