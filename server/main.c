@@ -1,5 +1,5 @@
 /* The psmgate program: its commands, and the order in which a gateway starts and stops. */
-#include "api/api.h"
+#include "api/routes/api.h"
 #include "base/audit.h"
 #include "base/clock.h"
 #include "base/log.h"

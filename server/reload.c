@@ -1,6 +1,7 @@
 #include "server/reload.h"
 
-#include "api/api.h"
+#include "api/http/http.h"
+#include "api/routes/api.h"
 #include "base/audit.h"
 #include "base/log.h"
 #include "base/pool.h"

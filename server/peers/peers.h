@@ -48,7 +48,7 @@ void peers_serve(const char *method, struct loop *loop, call_fn *fn);
 /* Calls `fn` on `loop` with {"node"} when a peer is found to have restarted. During start-up. */
 void peers_on_restart(struct loop *loop, call_fn *fn);
 
-/* For api/: the receiving side of a call. */
+/* For api/routes/: the receiving side of a call. */
 
 #define CALL_HEADER "Psmgate-Call"
 #define SIGNATURE_HEADER "Psmgate-Signature"

@@ -1,0 +1,1 @@
+psmgate_folder(http USES base PACKAGES libmicrohttpd gnutls)

@@ -1,0 +1,67 @@
+/* The whole cluster through one gateway: its summary, and any node's read-only routes. */
+#include "server/cluster/cluster.h"
+#include "api/routes/routes.h"
+#include "base/fields.h"
+#include "server/peers/peers.h"
+
+#include <string.h>
+
+enum {
+    RELAY_SECONDS = 30
+};
+
+static void give_summary(void *request, json_t *nodes, const struct error *err)
+{
+    if (err)
+        reply_error(request, err);
+    else
+        reply_page(request, "nodes", nodes);
+}
+
+static void get_summary(struct request *request)
+{
+    double wait;
+    if (query_wait(request, &wait))
+        cluster_summary(wait, (struct callback){give_summary, request});
+}
+
+/* The node learns only whether our client may read. No token leaves this gateway. */
+static void get_relayed(struct request *request)
+{
+    const char *route = request_query(request, "route");
+    if (!route || !text_starts(route, "/v1/"))
+        reply_fail(request, STATUS_INVALID, "'route' must name a route, as in ?route=/v1/units");
+    else if (request_hold(request))
+        peers_call(request_param(request, 0), "relay",
+                   json_pack("{so sb}", "route", json_bytes(route), "has_token",
+                             request_may(request, ACCESS_READ)),
+                   RELAY_SECONDS, reply_callback(request));
+}
+
+/* Streams and waits would hold a call open, and a relay of a relay could go round for ever. */
+static bool may_relay(const struct route *route, const struct request *request, struct error *err)
+{
+    const char *pattern = route->pattern;
+    if (!text_starts(pattern, "/v1/") || text_starts(pattern, "/v1/cluster/") ||
+        !strcmp(pattern, "/v1/events"))
+        return fail(err, STATUS_INVALID, "%s is not relayed: ask that node itself", pattern);
+    return !request_query(request, "wait") ||
+           fail(err, STATUS_INVALID, "'wait' is not relayed: ask that node itself");
+}
+
+static void serve_relayed(json_t *args, struct callback callback)
+{
+    request_run_relayed(text_at(args, "route"), bool_at(args, "has_token"), may_relay, callback);
+}
+
+void relay_start(void)
+{
+    peers_serve("relay", NULL, serve_relayed);
+}
+
+const struct route cluster_routes[] = {
+    {"GET", "/v1/cluster/summary", ACCESS_STATUS, .handle = get_summary,
+     .query = "limit|cursor|wait"},
+    {"GET", "/v1/cluster/nodes/{node}", ACCESS_STATUS, .handle = get_relayed, .query = "route"},
+    {0},
+};

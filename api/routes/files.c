@@ -1,0 +1,87 @@
+/* /v1/files, and the relay that its two streams share. */
+#include "api/routes/file_streams.h"
+#include "api/routes/routes.h"
+#include "server/peers/peers.h"
+
+#include <stdlib.h>
+
+bool relay_prepare(struct relay *relay, size_t block_size)
+{
+    if (block_size == BLOCK_BYTES && !request_hold(relay->request))
+        return false;
+    relay->front.bytes = malloc(block_size + 1);
+    relay->back.bytes = malloc(block_size + 1);
+    if (relay->front.bytes && relay->back.bytes)
+        return true;
+    reply_fail(relay->request, STATUS_NO_MEMORY, "out of memory");
+    return false;
+}
+
+static void hand_back(struct job *job)
+{
+    struct relay *relay = (struct relay *)job;
+    struct request *request = relay->request;
+    relay->busy = false;
+    request_wake(request);
+    request_unref(request);
+}
+
+void relay_run(struct relay *relay, void (*work)(struct job *job))
+{
+    struct block done = relay->back;
+    relay->back = relay->front;
+    relay->front = done;
+    relay->busy = true;
+    relay->job.run = work;
+    relay->job.done = hand_back;
+    request_ref(relay->request);
+    files_submit(&relay->job);
+}
+
+void relay_free(struct relay *relay)
+{
+    free(relay->front.bytes);
+    free(relay->back.bytes);
+    free(relay);
+}
+
+static const char *node_of(const struct request *request)
+{
+    const char *node = request_query(request, "node");
+    return node && *node ? node : peers_self();
+}
+
+static void get_exports(struct request *request)
+{
+    files_list_exports(node_of(request), reply_callback(request));
+}
+
+static void get_file(struct request *request)
+{
+    struct file_address address;
+    struct error err;
+    int64_t limit = DEFAULT_LISTING;
+    bool list = false;
+    if (!query_int(request, "limit", 1, LONGEST_LISTING, &limit) ||
+        !query_bool(request, "list", &list))
+        return;
+    /* No file's bytes pass between gateways over HTTP; a relayed request has no connection. */
+    list |= request_query(request, "node") || !request_connection(request);
+    reply_header(request, "Cache-Control", "private, no-cache");
+    if (!file_address_set(&address, request_param(request, 0), request_param(request, 1), &err))
+        reply_error(request, &err);
+    else if (list)
+        files_list(node_of(request), &address, request_query(request, "cursor"), limit,
+                   reply_callback(request));
+    else
+        download_start(request, &address, limit);
+}
+
+const struct route file_routes[] = {
+    {"GET", "/v1/files", ACCESS_READ, .handle = get_exports, .query = "node"},
+    {"GET", "/v1/files/{export}/{path...}", ACCESS_READ, .handle = get_file,
+     .query = "node|list|limit|cursor"},
+    {"PUT", "/v1/files/{export}/{path...}", ACCESS_WRITE, .handle = upload_finish, .query = "mode",
+     .upload = &file_upload},
+    {0},
+};
