@@ -24,6 +24,7 @@ struct gateway *gateway_new(const char *name)
     gateway->state = format("%s/state", gateway->dir);
     gateway->data = format("%s/data", gateway->dir);
     gateway->log = format("%s/log", gateway->dir);
+    gateway->program = PSMGATE;
     gateway->prefix = "";
     write_secret(format("%s/token", gateway->dir), gateway->token);
     write_secret(format("%s/cluster.key", test_dir()), "the-cluster-key-of-this-test");
@@ -85,7 +86,7 @@ char *gateway_log(const struct gateway *gateway)
 
 static void launch(struct gateway *gateway)
 {
-    char *command = format("%s %s serve", gateway->prefix, PSMGATE);
+    char *command = format("%s %s serve", gateway->prefix, gateway->program);
     for (size_t i = 0; i < gateway->flag_count; i++)
         command = format("%s '%s'", command, gateway->flags[i]);
     gateway->pid = spawn(command, gateway->log, gateway->environment, gateway->environment_count);
@@ -154,14 +155,27 @@ size_t gateway_children(const struct gateway *gateway, pid_t *pids, size_t most)
     return children_of(gateway->pid, pids, most);
 }
 
+static bool holds_pattern(const char *line, const char *pattern)
+{
+    for (char *rest = format("%s", pattern), *part; (part = strsep(&rest, "*"));) {
+        line = strstr(line, part);
+        if (!line)
+            return false;
+        line += strlen(part);
+    }
+    return true;
+}
+
 static bool line_is_clean(const struct gateway *gateway, const char *line)
 {
     if (strstr(line, "Sanitizer") || strstr(line, "runtime error:"))
         return false;
-    bool allowed = !strstr(line, "Z warn ") && !strstr(line, "\"level\":\"warn\"");
+    if (!strstr(line, "Z warn ") && !strstr(line, "\"level\":\"warn\""))
+        return true;
+    bool allowed = false;
     bool leak = strstr(line, "were leaked"); /* allowed only by name */
     for (size_t i = 0; i < gateway->warning_count; i++)
-        allowed |= strstr(line, gateway->warnings[i]) &&
+        allowed |= holds_pattern(line, gateway->warnings[i]) &&
                    (!leak || strstr(gateway->warnings[i], "were leaked"));
     return allowed;
 }

@@ -96,8 +96,9 @@ struct gateway {
     const char *state; /* its state_dir */
     const char *data;  /* the folder of its export "data" */
     const char *log;
-    const char *prefix; /* shell words before the command, such as "ip netns exec x" */
-    pid_t pid;          /* 0 while it does not run */
+    const char *program; /* PSMGATE, unless the test sets another before a start */
+    const char *prefix;  /* shell words before the command, such as "ip netns exec x" */
+    pid_t pid;           /* 0 while it does not run */
     int port;
     char *flags[128], *environment[32], *warnings[32];
     size_t flag_count, environment_count, warning_count;
@@ -115,8 +116,11 @@ void gateway_unset(struct gateway *gateway, const char *key);
 void gateway_env(struct gateway *gateway, const char *name, const char *format, ...) PRINTF(3, 4);
 /* Makes each a peer of the other. */
 void gateway_link(struct gateway *one, struct gateway *other);
-/* Allows warnings that hold `part`; "" allows all. */
+/* Allows warnings that hold `part`, in which a * stands for any text. */
 void gateway_allow(struct gateway *gateway, const char *part);
+/* The warnings that most faults bring. */
+#define WARN_LANE_FAILED "the lane to * failed: "
+#define WARN_TRANSFER_FAILED "transfers: * failed: "
 /* Starts it, and returns once it listens. */
 void gateway_start(struct gateway *gateway);
 /* Starts it, expects it to refuse, and returns what it printed. */
