@@ -4,11 +4,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/loop.h"
-#include "server/fabric/board.h"
 #include "server/fabric/history.h"
 #include "server/fabric/holders.h"
 #include "server/fabric/link_log.h"
 #include "server/fabric/sampler.h"
+#include "server/fabric/snapshots.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -56,10 +56,10 @@ static void lose(struct watched *entry)
     struct link_event event = {.change = LINK_UNIT_REMOVED, .detail = "it has left sysfs"};
     COPY_TEXT(event.unit, entry->name);
     sampler_retire(entry->sampler);
-    board_lock();
-    board_remove(entry->name);
-    board_announce(&event);
-    board_unlock();
+    snapshots_lock();
+    snapshots_remove_unit(entry->name);
+    link_announce(&event);
+    snapshots_unlock();
     history_forget(entry->name);
     sampler_free(entry->sampler, clock_now() + 0.1);
     *entry = watched[--watched_count];
@@ -144,7 +144,7 @@ static bool plan_sampling(const struct settings *settings, struct error *err)
 
 bool fabric_start(const struct settings *settings, struct error *err)
 {
-    board_open(settings);
+    snapshots_start(settings);
     if (!plan_sampling(settings, err) || !link_log_start(err) ||
         !(loop = loop_start("fabric", err)))
         return false;
@@ -174,5 +174,5 @@ void fabric_stop(void)
         loop_free(loop);
     }
     history_forget(NULL);
-    board_close();
+    snapshots_stop();
 }

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/fields.h"
-#include "server/fabric/board.h"
 #include "server/fabric/describe.h"
 #include "server/fabric/processes.h"
 #include "server/fabric/rails.h"
+#include "server/fabric/snapshots.h"
 
 #include <inttypes.h>
 #include <pthread.h>

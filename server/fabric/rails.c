@@ -1,20 +1,20 @@
 /* Which units lanes may use, and why not the others. */
 #include "server/fabric/rails.h"
 
-#include "server/fabric/board.h"
+#include "server/fabric/snapshots.h"
 
 #include <errno.h>
 #include <string.h>
 
 static bool is_chosen(const struct unit *unit)
 {
-    int64_t wanted = board_settings()->hfi_unit;
+    int64_t wanted = fabric_settings()->hfi_unit;
     return wanted < 0 || unit->number == wanted;
 }
 
 static const struct port *lane_port(const struct unit *unit)
 {
-    return unit_port(unit, (int)board_settings()->hfi_port);
+    return unit_port(unit, (int)fabric_settings()->hfi_port);
 }
 
 static bool link_is_up(const struct unit *unit, const struct port *port, struct error *err)
@@ -45,7 +45,7 @@ bool unit_node_opens(const struct unit *unit, struct error *err)
 
 static bool can_be_used(const struct unit *unit, struct error *err)
 {
-    const struct settings *settings = board_settings();
+    const struct settings *settings = fabric_settings();
     if (!unit->hfi)
         return fail(err, STATUS_NO_TRANSPORT,
                     "%s is not an hfi1 unit, so only the ofi transport can use it", unit->name);
@@ -75,7 +75,7 @@ static bool is_rail(const struct snapshot *snapshot, const struct unit *unit, st
     if (!can_be_used(unit, err))
         return false;
     struct error ignored;
-    for (size_t i = 0; board_settings()->multirail && snapshot->units[i] != unit; i++)
+    for (size_t i = 0; fabric_settings()->multirail && snapshot->units[i] != unit; i++)
         if (can_be_used(snapshot->units[i], &ignored))
             return fail(err, STATUS_NO_TRANSPORT,
                         "with multirail, lanes open on %s and libpsm2 stripes over %s by itself",
@@ -85,7 +85,7 @@ static bool is_rail(const struct snapshot *snapshot, const struct unit *unit, st
 
 bool unit_is_used(const struct snapshot *snapshot, const struct unit *unit, struct error *why_not)
 {
-    const char *transports = board_settings()->transports;
+    const char *transports = fabric_settings()->transports;
     return is_rail(snapshot, unit, why_not) &&
            (filter_passes(transports, "psm2/hfi") ||
             fail(why_not, STATUS_NO_TRANSPORT, "transports is '%s', which leaves out psm2/hfi",
@@ -102,7 +102,7 @@ static bool has_hfi(const struct snapshot *snapshot)
 
 size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_none)
 {
-    const struct settings *settings = board_settings();
+    const struct settings *settings = fabric_settings();
     const struct snapshot *snapshot = fabric_snapshot();
     size_t count = 0;
     bool explained = false;
@@ -128,7 +128,7 @@ size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_none)
 
 bool fabric_congested(int number)
 {
-    const struct settings *settings = board_settings();
+    const struct settings *settings = fabric_settings();
     if (!settings->congestion_backoff ||
         (number < 0 && settings->origins[SETTING_congestion_backoff] == ORIGIN_DEFAULT))
         return false;

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "server/fabric/board.h"
 #include "server/fabric/history.h"
 #include "server/fabric/holders.h"
+#include "server/fabric/snapshots.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,7 +30,7 @@ struct sampler {
     pthread_t thread;
     atomic_int references; /* the owner's and the thread's */
     int bell;
-    bool retired; /* under the board's lock */
+    bool retired; /* under snapshots_lock */
     struct sampling sampling;
     bool announce;
     const struct unit *last;
@@ -78,10 +78,10 @@ static void announce_reregister(const struct sampler *sampler, int port)
                                .detail = "the subnet manager asks its clients to register again",
                                .reregister = true};
     COPY_TEXT(event.unit, sampler->last->name);
-    board_lock();
+    snapshots_lock();
     if (!sampler->retired)
-        board_announce(&event);
-    board_unlock();
+        link_announce(&event);
+    snapshots_unlock();
 }
 
 static void drain_verbs(struct sampler *sampler)
@@ -116,10 +116,10 @@ static bool pause_until(struct sampler *sampler, double due)
 static void publish(const struct unit *unit, const struct unit *before,
                     const struct link_events *events)
 {
-    history_record(unit, board_settings()->history_step);
-    board_put(unit);
+    history_record(unit, fabric_settings()->history_step);
+    snapshots_put_unit(unit);
     for (size_t i = 0; i < events->count; i++)
-        board_announce(&events->items[i]);
+        link_announce(&events->items[i]);
     /* Lanes that now must wait will want to say for whom. */
     if (unit->free_contexts == 0 && before->free_contexts != 0)
         holders_refresh();
@@ -139,11 +139,11 @@ static bool sample(struct sampler *sampler, bool full)
     }
     if (unit)
         unit_compare(unit, before, &sampler->sampling, &events);
-    board_lock();
+    snapshots_lock();
     bool wanted = !sampler->retired;
     if (unit && wanted)
         publish(unit, before, &events);
-    board_unlock();
+    snapshots_unlock();
     if (unit) {
         sampler->last = unit;
         unit_unref(before);
@@ -181,14 +181,14 @@ struct sampler *sampler_start(const char *name, const struct sampling *sampling,
     *sampler = (struct sampler){.references = 2, .sampling = *sampling, .announce = announce};
     sampler->bell = eventfd(0, EFD_CLOEXEC);
     sampler->last = unit_unread(name);
-    board_lock();
+    snapshots_lock();
     bool ok = sampler->bell >= 0 && sampler->last &&
               !(errno = pthread_create(&sampler->thread, NULL, run, sampler));
     if (ok)
-        board_put(sampler->last);
+        snapshots_put_unit(sampler->last);
     else
         fail_errno(err, "cannot start sampling %s", name);
-    board_unlock();
+    snapshots_unlock();
     if (ok)
         return sampler;
     sampler->references = 1;
@@ -198,9 +198,9 @@ struct sampler *sampler_start(const char *name, const struct sampling *sampling,
 
 void sampler_retire(struct sampler *sampler)
 {
-    board_lock();
+    snapshots_lock();
     sampler->retired = true;
-    board_unlock();
+    snapshots_unlock();
     eventfd_write(sampler->bell, 1);
 }
 

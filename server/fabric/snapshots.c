@@ -1,4 +1,4 @@
-#include "server/fabric/board.h"
+#include "server/fabric/snapshots.h"
 
 #include "base/clock.h"
 #include "server/fabric/link_log.h"
@@ -13,7 +13,7 @@ static const struct settings *settings;
 static pthread_mutex_t publishing = PTHREAD_MUTEX_INITIALIZER;
 static link_fn *listeners[8];
 
-/* Readers take only this lock, and only to count themselves in. */
+/* Readers take only this lock, and only to add a reference to the snapshot. */
 static pthread_mutex_t swapping = PTHREAD_MUTEX_INITIALIZER;
 static struct snapshot empty = {.references = 2};
 static struct snapshot *current = &empty;
@@ -63,28 +63,28 @@ static void swap_in(struct snapshot *next)
     snapshot_release(old);
 }
 
-void board_open(const struct settings *loaded)
+void snapshots_start(const struct settings *loaded)
 {
     settings = loaded;
     empty.simulated = strcmp(settings->sysfs_root, "/sys") != 0;
 }
 
-void board_close(void)
+void snapshots_stop(void)
 {
     swap_in(&empty);
 }
 
-const struct settings *board_settings(void)
+const struct settings *fabric_settings(void)
 {
     return settings;
 }
 
-void board_lock(void)
+void snapshots_lock(void)
 {
     pthread_mutex_lock(&publishing);
 }
 
-void board_unlock(void)
+void snapshots_unlock(void)
 {
     pthread_mutex_unlock(&publishing);
 }
@@ -106,7 +106,7 @@ static struct snapshot *copy_without(const char *name)
     return next;
 }
 
-void board_put(const struct unit *unit)
+void snapshots_put_unit(const struct unit *unit)
 {
     struct snapshot *next = copy_without(unit->name);
     if (!next)
@@ -120,7 +120,7 @@ void board_put(const struct unit *unit)
     swap_in(next);
 }
 
-void board_remove(const char *name)
+void snapshots_remove_unit(const char *name)
 {
     struct snapshot *next = copy_without(name);
     if (!next)
@@ -134,7 +134,7 @@ void board_remove(const char *name)
     swap_in(next);
 }
 
-void board_announce(const struct link_event *event)
+void link_announce(const struct link_event *event)
 {
     link_log_add(event, current->simulated);
     for (size_t i = 0; i < COUNT_OF(listeners); i++)
@@ -145,20 +145,20 @@ void board_announce(const struct link_event *event)
 static bool replace_listener(link_fn *old, link_fn *new)
 {
     size_t i = 0;
-    board_lock();
+    snapshots_lock();
     while (i < COUNT_OF(listeners) && listeners[i] != old)
         i++;
     if (i < COUNT_OF(listeners))
         listeners[i] = new;
-    board_unlock();
+    snapshots_unlock();
     return i < COUNT_OF(listeners);
 }
 
 void fabric_listen(link_fn *fn)
 {
-    bool room = replace_listener(NULL, fn);
-    assert(room);
-    (void)room;
+    bool added = replace_listener(NULL, fn);
+    assert(added);
+    (void)added;
 }
 
 void fabric_unlisten(link_fn *fn)
