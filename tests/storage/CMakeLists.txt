@@ -1,0 +1,1 @@
+psmgate_test(stand_in USES faultyfs)
