@@ -85,7 +85,8 @@ struct response http(const struct gateway *gateway, struct call call)
     if (strstr(header_of(response, "Content-Type"), "json"))
         response.json = json_loadb(response.body, response.size, JSON_REJECT_DUPLICATES, NULL);
     test_defer(release_json, response.json);
-    record(&call, response);
+    if (!gateway->program || !strcmp(gateway->program, PSMGATE)) /* not an earlier release */
+        record(&call, response);
     return response;
 }
 
