@@ -1,0 +1,3 @@
+add_subdirectory(device)
+
+psmgate_test(copies USES copying)

@@ -1,0 +1,15 @@
+/* Copies over psm2/hfi, with the real libpsm2 on the software adapter. */
+#include "tests/copying/adapter.h"
+
+TEST(a_file_crosses_the_adapter_and_the_gateway_says_simulated)
+{
+    struct cluster g = cluster_on_adapter("a,b", 1);
+    cluster_start(g);
+    write_random(in(g.a, "x"), 8 * MIB + 1, 1);
+    assert_string_equal(text_of(copy(g.a, "a:data/x", "b:data/x", ""), "transport"), "psm2/hfi");
+    assert_same_file(in(g.a, "x"), in(g.b, "x"));
+    WAIT_FOR(adapter_count(g.a, 0, "port_xmit_data") * 4 > 8 * MIB);
+    WAIT_FOR(adapter_count(g.b, 0, "expected_bytes") >= 8 * MIB);
+    WAIT_FOR(int_of(expect(get(g.a, "/v1/units/hfi1_0"), 200), "contexts.free") == 15);
+    assert_true(json_is_true(at(expect(get(g.a, "/v1/node"), 200), "simulated")));
+}
