@@ -27,6 +27,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 enum {
     EXIT_USAGE = 2
@@ -41,8 +42,8 @@ static const struct subject {
     void (*stop)(void); /* optional */
 } subjects[] = {
     {events_start, events_stop},
-    {exports_start, exports_stop},
     {journal_start, journal_stop},
+    {exports_start, exports_stop},
     {audit_start, audit_stop},
     {peers_start, peers_stop},
     {files_start, files_stop},
@@ -112,6 +113,7 @@ static bool run_gateway(int argc, char **argv, const struct settings *settings, 
     lanes_hang_up();
     api_close();
     reload_stop();
+    exports_hang_up();
     peers_hang_up();
     while (started)
         if (subjects[--started].stop)
@@ -153,6 +155,8 @@ static int serve(int argc, char **argv)
     bool ok = run_gateway(argc, argv, settings, &err);
     if (!ok)
         fprintf(stderr, "psmgate: %s\n", err.detail);
+    if (exports_left_threads()) /* they may wake, so nothing more is freed or checked */
+        _exit(ok ? EXIT_SUCCESS : EXIT_FAILURE);
     if (count_descriptors() > descriptors)
         log_warn("core", "%d descriptors were leaked", count_descriptors() - descriptors);
     settings_free(settings);

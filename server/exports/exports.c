@@ -1,31 +1,75 @@
-#include "server/exports/exports.h"
+/* The table of exports, and the watch over them. */
+#include "server/exports/export.h"
 
-#include <pthread.h>
+#include "base/clock.h"
+#include "base/log.h"
+
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
+#include <utlist.h>
 
 enum {
-    MOST_EXPORTS = 256
+    MOST_EXPORTS = 256,
+    PROBES_PER_TIMEOUT = 4
 };
+/* How long each of these waits for an export that does not answer. */
+static const double STAGE_SECONDS = 3, REFRESH_SECONDS = 1, STOP_SECONDS = 1.5;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct shared shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static struct table {
-    struct export_info *items;
+    struct export *items[MOST_EXPORTS];
+    bool read_only[MOST_EXPORTS];
     size_t count;
-} exports, staged;
-static char node[NAME_SIZE];
+} offered, staged;
+static struct pool *watchers; /* one thread for `watch`, and one for `refresh` */
+static bool left_threads;
 
-static const struct export_info *find(const struct table *table, const char *name)
+/* With the lock held. False once clock_now has passed `deadline`. */
+static bool await_change(double deadline)
+{
+    struct timespec until = clock_timespec(deadline);
+    pthread_cond_timedwait(&shared.changed, &shared.lock, &until);
+    return clock_now() < deadline;
+}
+
+static struct export *find(const struct table *table, const char *name)
 {
     for (size_t i = 0; i < table->count; i++)
-        if (!strcmp(table->items[i].name, name))
-            return &table->items[i];
+        if (!strcmp(table->items[i]->info.name, name))
+            return table->items[i];
     return NULL;
 }
 
-static bool parse_export(const char *item, struct export_info *info, struct error *err)
+/* ---- Settings ---- */
+
+/* An export that a reload leaves as it was keeps its threads, and what is known about it. */
+static struct export *find_or_make(const char *name, const char *folder, struct error *err)
+{
+    struct export *export;
+    LL_FOREACH(shared.all, export) {
+        if (!strcmp(export->info.name, name) && !strcmp(export->given, folder))
+            return export;
+    }
+    export = calloc(1, sizeof *export);
+    if (!export) {
+        fail_memory(err);
+        return NULL;
+    }
+    export->shared = &shared;
+    COPY_TEXT(export->info.name, name);
+    COPY_TEXT(export->given, folder);
+    export->prober = pool_start("export-probe", 1, err);
+    if (!export->prober) {
+        free(export);
+        return NULL;
+    }
+    LL_PREPEND(shared.all, export);
+    return export;
+}
+
+static bool stage_one(const char *item, struct error *err)
 {
     char copy[PATH_MAX + NAME_SIZE], *folder = copy;
     COPY_TEXT(copy, item);
@@ -36,79 +80,314 @@ static bool parse_export(const char *item, struct export_info *info, struct erro
                     "'.', '_' and '-'");
     if (find(&staged, name))
         return fail(err, STATUS_INVALID, "the name is used twice");
-    COPY_TEXT(info->name, name);
 
     char *colon = strrchr(text_trim(folder), ':');
     const char *flag = colon ? colon + 1 + strspn(colon + 1, " ") : "";
-    info->read_only = !strcasecmp(flag, "ro");
-    if (colon && (info->read_only || !strcasecmp(flag, "rw")))
+    bool read_only = !strcasecmp(flag, "ro");
+    if (colon && (read_only || !strcasecmp(flag, "rw")))
         *colon = '\0';
-    folder = text_trim(folder);
-    struct stat found;
-    if (!realpath(folder, info->folder) || stat(info->folder, &found) != 0)
-        return fail_errno(err, "cannot use %s", folder);
-    return S_ISDIR(found.st_mode) || fail(err, STATUS_INVALID, "%s is not a folder", folder);
+    struct export *export = find_or_make(name, text_trim(folder), err);
+    if (!export)
+        return false;
+    export->resolve_again = true;
+    staged.read_only[staged.count] = read_only;
+    staged.items[staged.count++] = export;
+    return true;
+}
+
+static bool is_awaited(const struct export *export, double seconds)
+{
+    return export->probing_since != 0 && !export->silent &&
+           clock_now() < export->probing_since + seconds;
+}
+
+static void probe_and_wait(const struct table *table, double seconds)
+{
+    for (size_t i = 0; i < table->count; i++)
+        export_probe(table->items[i]);
+    for (size_t i = 0; i < table->count; i++)
+        while (i < table->count && is_awaited(table->items[i], seconds))
+            await_change(table->items[i]->probing_since + seconds);
+}
+
+/* A folder that hangs or is not mounted is no fault of the settings, so it is accepted. */
+static bool stage_all(const struct strings *items, struct error *err)
+{
+    for (size_t i = 0; i < items->count; i++)
+        if (!stage_one(items->items[i], err))
+            return fail_within(err, "exports: '%.100s'", items->items[i]);
+    probe_and_wait(&staged, STAGE_SECONDS);
+    for (size_t i = 0; i < staged.count; i++) {
+        struct export *export = staged.items[i];
+        bool answered = export->probing_since == 0;
+        export->silent |= !answered && !export->resolved;
+        if (answered && export->misnamed) {
+            *err = export->fault;
+            return fail_within(err, "exports: '%.100s'", items->items[i]);
+        }
+    }
+    return true;
 }
 
 bool exports_stage(const struct settings *settings, struct error *err)
 {
-    const struct strings *items = &settings->exports;
-    if (items->count > MOST_EXPORTS)
+    if (settings->exports.count > MOST_EXPORTS)
         return fail(err, STATUS_INVALID, "exports: more than the limit of %d", MOST_EXPORTS);
-    staged.items = calloc(items->count + 1, sizeof *staged.items);
-    if (!staged.items)
-        return fail_memory(err);
-    for (; staged.count < items->count; staged.count++)
-        if (!parse_export(items->items[staged.count], &staged.items[staged.count], err))
-            return fail_within(err, "exports: '%.100s'", items->items[staged.count]);
-    return true;
+    if (!known_mounts_load(err))
+        return false;
+    pthread_mutex_lock(&shared.lock);
+    bool ok = stage_all(&settings->exports, err);
+    pthread_mutex_unlock(&shared.lock);
+    return ok;
 }
 
 void exports_settle(bool keep)
 {
-    pthread_mutex_lock(&lock);
-    free(keep ? exports.items : staged.items);
+    pthread_mutex_lock(&shared.lock);
     if (keep)
-        exports = staged;
-    staged = (struct table){0};
-    pthread_mutex_unlock(&lock);
+        offered = staged;
+    for (size_t i = 0; i < offered.count; i++)
+        offered.items[i]->info.read_only = offered.read_only[i];
+    staged.count = 0;
+    pthread_mutex_unlock(&shared.lock);
 }
+
+/* ---- The watch ---- */
+
+static void log_change(struct export *export)
+{
+    struct error why;
+    enum export_state state = export_state(export, &why);
+    if (state != export->logged && state == EXPORT_WELL)
+        log_trace("core", "the export '%s' is back", export->info.name);
+    else if (state != export->logged)
+        log_warn("core", "%s", why.detail);
+    export->logged = state;
+}
+
+/* Counts its own rounds, so that a gateway that was itself frozen does not blame its exports. */
+static void watch(struct job *job)
+{
+    (void)job;
+    pthread_mutex_lock(&shared.lock);
+    while (!shared.hung_up) {
+        for (struct export *export = shared.all; export; export = export->next) {
+            export->silent |=
+                export->probing_since != 0 && ++export->rounds_waited >= PROBES_PER_TIMEOUT;
+            jobs_give_up(export);
+        }
+        for (size_t i = 0; i < offered.count; i++) {
+            log_change(offered.items[i]);
+            export_probe(offered.items[i]);
+        }
+        double next = clock_now() + shared.timeout / PROBES_PER_TIMEOUT;
+        while (!shared.hung_up && await_change(next))
+            continue;
+    }
+    pthread_mutex_unlock(&shared.lock);
+}
+
+static void refresh(json_t *args, struct callback callback)
+{
+    (void)args;
+    pthread_mutex_lock(&shared.lock);
+    if (!shared.hung_up)
+        probe_and_wait(&offered, REFRESH_SECONDS);
+    pthread_mutex_unlock(&shared.lock);
+    callback_ok(callback, json_null());
+}
+
+void exports_refresh(struct callback callback)
+{
+    pthread_mutex_lock(&shared.lock);
+    bool stopping = shared.hung_up;
+    if (!stopping)
+        pool_call(watchers, refresh, NULL, callback);
+    pthread_mutex_unlock(&shared.lock);
+    if (stopping)
+        callback_ok(callback, json_null());
+}
+
+bool exports_health(size_t index, struct export_health *health)
+{
+    pthread_mutex_lock(&shared.lock);
+    const struct export *export = index < offered.count ? offered.items[index] : NULL;
+    if (export) {
+        COPY_TEXT(health->name, export->info.name);
+        health->state = export_state(export, &health->why);
+        health->read_only = export->info.read_only;
+        health->write_errno = export->write_errno;
+    }
+    pthread_mutex_unlock(&shared.lock);
+    return export;
+}
+
+void exports_note_stall(const char *name, double seconds)
+{
+    pthread_mutex_lock(&shared.lock);
+    struct export *export = find(&offered, name);
+    if (export)
+        export->stalled_until = fmax(export->stalled_until, clock_now() + seconds);
+    pthread_mutex_unlock(&shared.lock);
+}
+
+/* ---- Start and stop ---- */
 
 bool exports_start(const struct settings *settings, struct error *err)
 {
-    COPY_TEXT(node, settings->node_name);
+    static struct job watching = {.run = watch};
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&shared.changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+    COPY_TEXT(shared.node, settings->node_name);
+    shared.timeout = settings->export_timeout;
+    known_mounts_start(settings->state_dir);
+
     bool ok = exports_stage(settings, err);
     exports_settle(ok);
-    return ok;
+    watchers = ok ? pool_start("export-watch", 2, err) : NULL;
+    if (watchers)
+        pool_submit(watchers, &watching);
+    return watchers;
 }
 
+static bool is_busy(const struct export *export)
+{
+    return export->jobs || export->probing_since != 0;
+}
+
+static void await_idle(void)
+{
+    struct error why;
+    double deadline = clock_now() + STOP_SECONDS;
+    for (const struct export *export = shared.all; export; export = export->next)
+        while (is_busy(export) && export_state(export, &why) != EXPORT_HUNG &&
+               await_change(deadline))
+            continue;
+}
+
+void exports_hang_up(void)
+{
+    pthread_mutex_lock(&shared.lock);
+    shared.hung_up = true;
+    if (watchers)
+        pthread_cond_broadcast(&shared.changed);
+    pthread_mutex_unlock(&shared.lock);
+    pool_stop(watchers);
+
+    pthread_mutex_lock(&shared.lock);
+    await_idle();
+    for (struct export *export = shared.all; export; export = export->next)
+        jobs_give_up(export);
+    while (shared.answering)
+        await_change(clock_now() + STOP_SECONDS);
+    pthread_mutex_unlock(&shared.lock);
+}
+
+/* Nothing is freed while a thread is stuck, as it may yet wake. */
 void exports_stop(void)
 {
-    exports_settle(true); /* nothing is staged */
+    struct export *export, *after;
+    pthread_mutex_lock(&shared.lock);
+    await_idle();
+    LL_FOREACH(shared.all, export) {
+        if (is_busy(export))
+            log_warn("core", "stopping without waiting for the export '%s', which hangs",
+                     export->info.name);
+        left_threads |= is_busy(export);
+    }
+    offered.count = 0;
+    pthread_mutex_unlock(&shared.lock);
+    if (left_threads)
+        return;
+    LL_FOREACH_SAFE(shared.all, export, after) {
+        pool_stop(export->prober);
+        pool_stop(export->threads);
+        free(export);
+    }
+    shared.all = NULL;
+    known_mounts_stop();
+}
+
+bool exports_left_threads(void)
+{
+    return left_threads;
+}
+
+/* ---- Finding and using one ---- */
+
+static struct export *find_for(const char *name, bool writing, struct error *err)
+{
+    struct export *export = find(&offered, name);
+    if (!export)
+        error_set(err, STATUS_UNKNOWN_EXPORT,
+                  "%s has no export named '%.64s': add it there with --export NAME=DIR",
+                  shared.node, name);
+    else if (writing && export->info.read_only)
+        error_set(err, STATUS_READ_ONLY, "the export '%s' on %s is read-only", name, shared.node);
+    else
+        return export;
+    return NULL;
+}
+
+static bool is_usable(const struct export *export, struct error *err)
+{
+    enum export_state state = export_state(export, err);
+    return export->resolved && state != EXPORT_HUNG && state != EXPORT_UNMOUNTED;
 }
 
 bool exports_find(const char *name, bool for_writing, struct export_info *info, struct error *err)
 {
-    pthread_mutex_lock(&lock);
-    const struct export_info *found = find(&exports, name);
+    pthread_mutex_lock(&shared.lock);
+    const struct export *export = find_for(name, for_writing, err);
+    bool ok = export && is_usable(export, err);
+    if (ok)
+        *info = export->info;
+    pthread_mutex_unlock(&shared.lock);
+    return ok;
+}
+
+bool exports_find_folder(const char *folder, char name[NAME_SIZE], struct error *err)
+{
+    const struct export *found = NULL;
+    pthread_mutex_lock(&shared.lock);
+    for (size_t i = 0; i < offered.count; i++) {
+        const struct export *export = offered.items[i];
+        if (!strcmp(export->resolved ? export->info.folder : export->given, folder) &&
+            (!found || found->info.read_only))
+            found = export;
+    }
     if (found)
-        *info = *found;
-    pthread_mutex_unlock(&lock);
-    if (!found)
-        return fail(err, STATUS_UNKNOWN_EXPORT,
-                    "%s has no export named '%.64s': add it there with --export NAME=DIR", node,
-                    name);
-    return !for_writing || !info->read_only ||
-           fail(err, STATUS_READ_ONLY, "the export '%s' on %s is read-only", name, node);
+        snprintf(name, NAME_SIZE, "%s", found->info.name);
+    pthread_mutex_unlock(&shared.lock);
+    return found ||
+           fail(err, STATUS_UNKNOWN_EXPORT, "%s does not export %.300s", shared.node, folder);
 }
 
 json_t *exports_describe(void)
 {
     json_t *list = json_array();
-    pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < exports.count; i++)
-        json_array_append_new(list, json_pack("{ss sb}", "name", exports.items[i].name, "read_only",
-                                              exports.items[i].read_only));
-    pthread_mutex_unlock(&lock);
+    struct export_health export;
+    for (size_t i = 0; exports_health(i, &export); i++)
+        json_array_append_new(
+            list, json_pack("{ss sb}", "name", export.name, "read_only", export.read_only));
     return list;
+}
+
+void exports_submit(const char *name, struct export_job *job)
+{
+    struct error err;
+    pthread_mutex_lock(&shared.lock);
+    job->export = find_for(name, job->writes, &err);
+    jobs_add(&shared, job, true, job->export ? NULL : &err);
+    pthread_mutex_unlock(&shared.lock);
+}
+
+void exports_continue(struct export_job *job)
+{
+    pthread_mutex_lock(&shared.lock);
+    jobs_add(&shared, job, false, NULL);
+    pthread_mutex_unlock(&shared.lock);
 }

@@ -1,0 +1,14 @@
+/* Which mount a folder is on. It reads only /proc, so a hung mount cannot hold it. Any thread. */
+#pragma once
+
+#include "storage/confine.h"
+
+/*
+ * The mount point of an open root; "/" if that cannot be told. A folder that is bound onto itself,
+ * as systemd's ReadWritePaths does, is not a mount point.
+ */
+void root_find_mount(const struct root *root, char mount[PATH_MAX]);
+/* Fails with UNAVAILABLE if the root lies in the folder that `mount` covered. "" always passes. */
+bool root_check_mount(const struct root *root, const char *mount, struct error *err);
+/* Sets the error of root_check_mount, and returns false. */
+bool fail_unmounted(struct error *err, const char *mount);
