@@ -15,6 +15,9 @@ struct callback {
 /* Serves a call. `args` is borrowed until the function returns. */
 typedef void call_fn(json_t *args, struct callback callback);
 
+/* The same, for a module that keeps its state in `context`. */
+typedef void context_call_fn(void *context, json_t *args, struct callback callback);
+
 /* For callers that do not care how it ends. */
 #define NO_CALLBACK ((struct callback){NULL, NULL})
 

@@ -15,18 +15,26 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* A call, a reply or a plain function, by which of the three is set. */
-struct message {
-    struct message *prev, *next;
+/* A call, a reply or a plain function on its way to the loop. */
+struct loop_message {
+    struct loop_task task;
     struct loop *loop;
     json_t *json;
     call_fn *call;
+    context_call_fn *context_call;
+    void *context;
     struct callback callback;
     reply_fn *reply;
     uint64_t id;
+    struct awaited *awaited; /* NULL once it is withdrawn */
     struct error err;
     void (*plain)(void);
     sem_t *finished;
+};
+
+/* Places for replies that could not be allocated. */
+enum {
+    SPARE_MESSAGES = 64
 };
 
 struct loop {
@@ -36,13 +44,19 @@ struct loop {
     pthread_t thread;
     int epoll, bell;
     pthread_mutex_t lock; /* guards inbox and stopping */
-    struct message *inbox;
+    struct loop_task *inbox;
     bool stopping;
     struct timer *timers; /* soonest first */
     struct epoll_event ready[64];
     int ready_count;
+    struct spare {
+        struct loop_task task;
+        reply_fn *_Atomic reply; /* NULL while the place is free */
+        uint64_t id;
+    } spares[SPARE_MESSAGES];
 };
 
+static const struct error no_memory = {STATUS_NO_MEMORY, "out of memory"};
 static _Thread_local const struct loop *current;
 static pthread_mutex_t loops_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loop *loops; /* those that run */
@@ -65,26 +79,35 @@ bool loop_is_current(const struct loop *loop)
     return current == loop;
 }
 
-static bool post(struct loop *loop, struct message *message)
+bool loop_post(struct loop *loop, struct loop_task *task)
 {
     pthread_mutex_lock(&loop->lock);
     bool open = !loop->stopping, first = !loop->inbox;
     if (open)
-        DL_APPEND(loop->inbox, message);
+        DL_APPEND(loop->inbox, task);
     pthread_mutex_unlock(&loop->lock);
     if (open && first)
         eventfd_write(loop->bell, 1);
     return open;
 }
 
-static void discard(struct message *message)
+static void discard(struct loop_message *message)
 {
     json_decref(message->json);
     free(message);
 }
 
-static void deliver(struct message *message)
+static void end_wait(struct awaited *awaited, json_t *result, const struct error *err)
 {
+    awaited_fn *fn = awaited->fn;
+    await_cancel(awaited);
+    fn(awaited->arg, result, err);
+}
+
+static void deliver(struct loop_task *task)
+{
+    struct loop_message *message = (struct loop_message *)task;
+    const struct error *err = message->json ? NULL : &message->err;
     if (message->plain) {
         message->plain();
         sem_post(message->finished);
@@ -92,9 +115,19 @@ static void deliver(struct message *message)
     }
     if (message->call)
         message->call(message->json, message->callback);
-    else
-        message->reply(message->id, message->json, message->json ? NULL : &message->err);
+    else if (message->context_call)
+        message->context_call(message->context, message->json, message->callback);
+    else if (message->reply)
+        message->reply(message->id, message->json, err);
+    else if (message->awaited)
+        end_wait(message->awaited, message->json, err);
     discard(message);
+}
+
+static bool post(struct loop *loop, struct loop_message *message)
+{
+    message->task.run = deliver;
+    return loop_post(loop, &message->task);
 }
 
 /* Returns false once the loop is to stop. */
@@ -103,12 +136,12 @@ static bool read_inbox(struct loop *loop)
     eventfd_t rings;
     eventfd_read(loop->bell, &rings);
     pthread_mutex_lock(&loop->lock);
-    struct message *messages = loop->inbox, *message, *after;
+    struct loop_task *tasks = loop->inbox, *task, *after;
     loop->inbox = NULL;
     bool stopping = loop->stopping;
     pthread_mutex_unlock(&loop->lock);
-    DL_FOREACH_SAFE(messages, message, after) {
-        deliver(message);
+    DL_FOREACH_SAFE(tasks, task, after) {
+        task->run(task);
     }
     return !stopping;
 }
@@ -195,26 +228,39 @@ void loop_free(struct loop *loop)
     free(loop);
 }
 
-void loop_call(struct loop *loop, call_fn *fn, json_t *args, struct callback callback)
+static void post_call(struct loop *loop, struct loop_message call)
 {
-    struct message *message = malloc(sizeof *message);
+    struct loop_message *message = malloc(sizeof *message);
     if (!message) {
-        json_decref(args);
-        callback_ok(callback, NULL);
+        json_decref(call.json);
+        callback_error(call.callback, &no_memory);
         return;
     }
-    *message = (struct message){.call = fn, .json = args, .callback = callback};
+    *message = call;
     if (!post(loop, message)) {
         discard(message);
-        callback_fail(callback, STATUS_STOPPING, "the gateway is stopping");
+        callback_fail(call.callback, STATUS_STOPPING, "the gateway is stopping");
     }
+}
+
+void loop_call(struct loop *loop, call_fn *fn, json_t *args, struct callback callback)
+{
+    post_call(loop, (struct loop_message){.call = fn, .json = args, .callback = callback});
+}
+
+void loop_call_with(struct loop *loop, context_call_fn *fn, void *context, json_t *args,
+                    struct callback callback)
+{
+    post_call(loop,
+              (struct loop_message){
+                  .context_call = fn, .context = context, .json = args, .callback = callback});
 }
 
 void loop_run(struct loop *loop, void (*fn)(void))
 {
     sem_t finished;
     sem_init(&finished, 0, 0);
-    struct message message = {.plain = fn, .finished = &finished};
+    struct loop_message message = {.plain = fn, .finished = &finished};
     if (post(loop, &message))
         TEMP_FAILURE_RETRY(sem_wait(&finished));
     sem_destroy(&finished);
@@ -222,7 +268,7 @@ void loop_run(struct loop *loop, void (*fn)(void))
 
 static void post_reply(void *arg, json_t *result, const struct error *err)
 {
-    struct message *message = arg;
+    struct loop_message *message = arg;
     message->json = result;
     if (err)
         message->err = *err;
@@ -230,13 +276,58 @@ static void post_reply(void *arg, json_t *result, const struct error *err)
         discard(message);
 }
 
+static void deliver_spare(struct loop_task *task)
+{
+    struct spare *spare = (struct spare *)task;
+    uint64_t id = spare->id;
+    reply_fn *reply = atomic_exchange(&spare->reply, NULL);
+    reply(id, NULL, &no_memory);
+}
+
 struct callback loop_callback(struct loop *loop, reply_fn *fn, uint64_t id)
 {
-    struct message *message = malloc(sizeof *message);
-    if (!message)
+    struct loop_message *message = malloc(sizeof *message);
+    if (message) {
+        *message = (struct loop_message){.loop = loop, .reply = fn, .id = id};
+        return (struct callback){post_reply, message};
+    }
+    for (struct spare *spare = loop->spares; spare < loop->spares + SPARE_MESSAGES; spare++) {
+        reply_fn *none = NULL;
+        if (!atomic_compare_exchange_strong(&spare->reply, &none, fn))
+            continue;
+        spare->id = id;
+        spare->task.run = deliver_spare;
+        loop_post(loop, &spare->task);
+        break;
+    }
+    return NO_CALLBACK;
+}
+
+static void end_wait_without_memory(void *awaited)
+{
+    end_wait(awaited, NULL, &no_memory);
+}
+
+struct callback loop_await(struct loop *loop, struct awaited *awaited, awaited_fn *fn, void *arg)
+{
+    await_cancel(awaited);
+    *awaited = (struct awaited){loop, fn, arg, .message = malloc(sizeof *awaited->message)};
+    if (!awaited->message) {
+        timer_set(loop, &awaited->timer, 0, end_wait_without_memory, awaited);
         return NO_CALLBACK;
-    *message = (struct message){.loop = loop, .reply = fn, .id = id};
-    return (struct callback){post_reply, message};
+    }
+    *awaited->message = (struct loop_message){.loop = loop, .awaited = awaited};
+    return (struct callback){post_reply, awaited->message};
+}
+
+void await_cancel(struct awaited *awaited)
+{
+    if (!awaited->fn)
+        return;
+    if (awaited->message)
+        awaited->message->awaited = NULL;
+    timer_cancel(awaited->loop, &awaited->timer);
+    awaited->fn = NULL;
 }
 
 void timer_set(struct loop *loop, struct timer *timer, double delay, void (*fire)(void *),

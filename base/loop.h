@@ -18,15 +18,25 @@ bool loop_is_current(const struct loop *loop);
 /* Any thread. The name of a loop that has been in one turn for `seconds`, or NULL. */
 const char *loop_find_stuck(double seconds);
 
+/* Work for the loop, as the first member of whatever it needs. The caller holds it. */
+struct loop_task {
+    void (*run)(struct loop_task *task);
+    struct loop_task *prev, *next;
+};
+/* Any thread. The loop owns the task from here on, unless it has stopped: then this is false. */
+bool loop_post(struct loop *loop, struct loop_task *task);
+
 /* Any thread. Runs `fn` on the loop, never before returning if called there. Takes `args`. */
 void loop_call(struct loop *loop, call_fn *fn, json_t *args, struct callback callback);
+void loop_call_with(struct loop *loop, context_call_fn *fn, void *context, json_t *args,
+                    struct callback callback);
 /* Any other thread. Runs `fn` on the loop and waits for it to return. */
 void loop_run(struct loop *loop, void (*fn)(void));
 
 /*
  * A callback that runs on the loop. It names its object by `id`, not by pointer, because the
- * object may be gone by then. `result` is borrowed. If memory is short or the loop has stopped,
- * `fn` is never called, so whoever waits keeps a deadline.
+ * object may be gone by then. `result` is borrowed. If memory is short, `fn` is told so at once
+ * and the real result is dropped. It is never called once the loop has stopped.
  */
 typedef void reply_fn(uint64_t id, json_t *result, const struct error *err);
 struct callback loop_callback(struct loop *loop, reply_fn *fn, uint64_t id);
@@ -43,6 +53,23 @@ struct timer {
 void timer_set(struct loop *loop, struct timer *timer, double delay, void (*fire)(void *),
                void *arg);
 void timer_cancel(struct loop *loop, struct timer *timer);
+
+/* A reply that an object waits for. Unlike loop_callback's, it can be withdrawn. */
+typedef void awaited_fn(void *arg, json_t *result, const struct error *err);
+struct awaited {
+    struct loop *loop;
+    awaited_fn *fn; /* NULL unless it waits */
+    void *arg;
+    struct loop_message *message;
+    struct timer timer;
+};
+/*
+ * A callback that runs `fn` on the loop, with `result` borrowed, in place of any earlier wait. If
+ * memory is short it is NO_CALLBACK, and `fn` is soon told NO_MEMORY.
+ */
+struct callback loop_await(struct loop *loop, struct awaited *awaited, awaited_fn *fn, void *arg);
+/* Call before `arg` is freed, and before the loop stops. */
+void await_cancel(struct awaited *awaited);
 
 struct watch {
     int fd;

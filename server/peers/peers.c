@@ -16,16 +16,33 @@
 static struct method {
     const char *name;
     struct loop *loop;
-    call_fn *fn;
+    context_call_fn *fn;
+    void *context;
+    call_fn *plain;
 } methods[48];
 static atomic_size_t method_count;
 static atomic_bool hung_up;
 
-void peers_serve(const char *method, struct loop *loop, call_fn *fn)
+static void add_method(struct method method)
 {
     assert(method_count < COUNT_OF(methods));
-    methods[method_count] = (struct method){method, loop, fn};
+    methods[method_count] = method;
     method_count++;
+}
+
+void peers_serve_with(const char *method, struct loop *loop, context_call_fn *fn, void *context)
+{
+    add_method((struct method){method, loop, fn, context, NULL});
+}
+
+static void call_plain(void *method, json_t *args, struct callback callback)
+{
+    ((struct method *)method)->plain(args, callback);
+}
+
+void peers_serve(const char *method, struct loop *loop, call_fn *fn)
+{
+    add_method((struct method){method, loop, call_plain, &methods[method_count], fn});
 }
 
 static void dispatch(const char *name, json_t *args, const char *from, const char *local_ip,
@@ -44,10 +61,10 @@ static void dispatch(const char *name, json_t *args, const char *from, const cha
                json_object_set_new(args, "local_ip", json_string(local_ip))) {
         callback_fail(callback, STATUS_INVALID, "the arguments of a call are a JSON object");
     } else if (method->loop) {
-        loop_call(method->loop, method->fn, args, callback);
+        loop_call_with(method->loop, method->fn, method->context, args, callback);
         return;
     } else {
-        method->fn(args, callback);
+        method->fn(method->context, args, callback);
     }
     json_decref(args);
 }

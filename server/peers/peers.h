@@ -45,6 +45,7 @@ void peers_call(const char *node, const char *method, json_t *args, double timeo
  * time and local_ip.
  */
 void peers_serve(const char *method, struct loop *loop, call_fn *fn);
+void peers_serve_with(const char *method, struct loop *loop, context_call_fn *fn, void *context);
 /* Calls `fn` on `loop` with {"node"} when a peer is found to have restarted. During start-up. */
 void peers_on_restart(struct loop *loop, call_fn *fn);
 
