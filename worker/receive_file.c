@@ -107,7 +107,7 @@ static uint64_t stripe_receipt(const struct tree *tree, const struct infile *fil
     const uint64_t parts[] = {
         path_hash(file->entry.path),     file->entry.head.version, info.stx_ino,
         (uint64_t)info.stx_btime.tv_sec, info.stx_btime.tv_nsec,   stripe};
-    return hash_bytes(parts, sizeof parts, tree->round);
+    return hash_bytes(parts, sizeof parts, tree->run);
 }
 
 static bool stripes_sent_all(const struct receiver *receiver, const struct infile *file)

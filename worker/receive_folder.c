@@ -42,7 +42,7 @@ static bool stands_alone(const struct receiver *receiver, const char *asked,
     errno = EEXIST;
     if (!path_within(place->path, receiver->tree.path) &&
         spool_claim(&receiver->spool,
-                    hash_bytes(place->path, strlen(place->path), receiver->tree.round),
+                    hash_bytes(place->path, strlen(place->path), receiver->tree.run),
                     path_hash(asked)))
         return true;
     if (errno != EEXIST)

@@ -187,7 +187,7 @@ static void take_census(struct sender *sender)
         worker.now - sender->started_at < CENSUS_AFTER_SECONDS)
         return;
     if (!sender->census.walk)
-        sender->census.walk = walk_new(&sender->source.tree, &sender->source.exclude);
+        sender->census.walk = walk_new(&sender->source.tree, &sender->source.excludes);
     sender->census.busy = sender->census.walk;
     if (sender->census.busy)
         task_start(&sender->task, &sender->stream, NULL, census_work, census_then);
@@ -337,10 +337,10 @@ struct stream *sender_new(json_t *message)
     size_t index;
     json_t *glob;
     json_array_foreach(json_object_get(message, "exclude"), index, glob) {
-        const char *text = json_is_string(glob) ? json_string_value(glob) : "";
-        if (strings_add(&source->exclude, text, PATH_MAX - 1, &sender->opening))
-            bytes_decode(source->exclude.items[source->exclude.count - 1]);
-        else
+        char text[PATH_MAX];
+        COPY_TEXT(text, json_is_string(glob) ? json_string_value(glob) : "");
+        bytes_decode(text);
+        if (!excludes_add(&source->excludes, text, &sender->opening))
             stream_end(&sender->stream, &sender->opening);
     }
     return &sender->stream;

@@ -18,7 +18,7 @@ bool source_open(struct source *source, const char *state_dir, struct error *err
     if (!tree_open(&source->tree, err))
         return false;
     if (!source->follows)
-        return (source->walk = walk_new(&source->tree, &source->exclude)) || fail_memory(err);
+        return (source->walk = walk_new(&source->tree, &source->excludes)) || fail_memory(err);
     source->feed.fd = spool_peek(state_dir, source->tree.transfer, "feed");
     return source->feed.fd >= 0 || fail(err, STATUS_NOT_FOUND, "the relay has no feed to follow");
 }
@@ -27,7 +27,7 @@ void source_close(struct source *source)
 {
     walk_free(source->walk);
     close_fd(&source->feed.fd);
-    strings_free(&source->exclude);
+    excludes_free(&source->excludes);
     root_close(&source->tree.root);
 }
 

@@ -9,7 +9,7 @@
 
 struct source {
     struct tree tree;
-    struct strings exclude;
+    struct excludes excludes;
     bool follows;
     struct walk *walk;
     struct records feed;

@@ -18,7 +18,7 @@ void tree_from_message(struct tree *tree, const json_t *message)
     tree->stripe = (unsigned)int_at(message, "stripe");
     tree->stripes = (unsigned)int_at(message, "stripes");
     tree->stripes_before = (unsigned)int_at(message, "stripes_before");
-    tree->round = hex_at(message, "round");
+    tree->run = hex_at(message, "round");
 }
 
 bool tree_open(struct tree *tree, struct error *err)

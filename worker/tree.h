@@ -15,7 +15,7 @@ struct tree {
     /* With more than one stripe, this attempt only sends ahead its share of the files' content. */
     unsigned stripe, stripes;
     unsigned stripes_before; /* whose work this attempt finishes */
-    uint64_t round;          /* the same for those stripes and this attempt */
+    uint64_t run;            /* the same for those stripes and this attempt; "round" in messages */
 };
 
 void tree_from_message(struct tree *tree, const json_t *message);

@@ -1,20 +1,19 @@
 #include "worker/walk.h"
-#include "storage/staged.h"
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
+#include "storage/staged.h"
 #include "worker/frame.h"
 #include "worker/records.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <uthash.h>
 
 enum {
     MOST_DEPTH = 512,
@@ -31,7 +30,7 @@ struct linked {
 
 struct walk {
     const struct tree *tree;
-    const struct strings *exclude;
+    const struct excludes *excludes;
     bool started;
     struct {
         DIR *folder;
@@ -45,12 +44,12 @@ struct walk {
     uint8_t record[LARGEST_ENTRY];
 };
 
-struct walk *walk_new(const struct tree *tree, const struct strings *exclude)
+struct walk *walk_new(const struct tree *tree, const struct excludes *excludes)
 {
     struct walk *walk = calloc(1, sizeof *walk);
     if (walk) {
         walk->tree = tree;
-        walk->exclude = exclude;
+        walk->excludes = excludes;
         walk->later = RECORDS_CLOSED;
     }
     return walk;
@@ -70,58 +69,6 @@ void walk_free(struct walk *walk)
     }
     close_fd(&walk->later.fd);
     free(walk);
-}
-
-/* Where the first match of `piece` in `path` ends; it starts at 0 if `fixed`. NULL for none. */
-static char *match_piece(const char *piece, char *path, bool fixed, bool last)
-{
-    for (char *end = last ? strchr(path, '\0') : path;; end++) {
-        char kept = *end;
-        bool found = false;
-        *end = '\0';
-        for (const char *start = path; !found && start <= (fixed ? path : end); start++)
-            found = !fnmatch(piece, start, FNM_PATHNAME);
-        *end = kept;
-        if (found || !kept)
-            return found ? end : NULL;
-    }
-}
-
-/* Only "**" crosses slashes. fnmatch lets all stars or none, so it gets the pieces between. */
-static bool glob_matches(const char *glob, const char *path)
-{
-    bool crosses = strstr(glob, "**"), possible = !fnmatch(glob, path, crosses ? 0 : FNM_PATHNAME);
-    if (!crosses || !possible)
-        return possible;
-    char piece[PATH_MAX], copy[PATH_MAX], *rest = copy;
-    COPY_TEXT(copy, path);
-    for (const char *at = glob, *end; rest; at = end + strspn(end, "*")) {
-        for (end = at; *end && !text_starts(end, "**");)
-            end += *end == '\\' && end[1] ? 2 : 1;
-        snprintf(piece, sizeof piece, "%.*s", (int)(end - at), at);
-        rest = match_piece(piece, rest, at == glob, !*end);
-        if (!*end)
-            break;
-    }
-    return rest;
-}
-
-static bool is_excluded(const struct walk *walk, const char *name, bool folder)
-{
-    for (size_t i = 0; i < walk->exclude->count; i++) {
-        char glob[PATH_MAX];
-        size_t length = (size_t)COPY_TEXT(glob, walk->exclude->items[i]);
-        bool folders_only = length && length < sizeof glob && glob[length - 1] == '/';
-        if (folders_only)
-            glob[length - 1] = '\0';
-        const char *subject = strchr(glob, '/') ? walk->path : name;
-        /* Any folders at the start may also be none. */
-        if ((folder || !folders_only) &&
-            (glob_matches(glob + (*glob == '/'), subject) ||
-             (text_starts(glob, "**/") && glob_matches(glob + 3, subject))))
-            return true;
-    }
-    return false;
 }
 
 static bool give_note(struct walk *walk, struct entry *entry, enum entry_type type,
@@ -170,7 +117,10 @@ static bool put_off_link(struct walk *walk, const struct entry *entry, const str
         *linked = (struct linked){.key = {key[0], key[1]}, .unseen = info->st_nlink - 1};
         memcpy(linked->path, walk->path, size - sizeof *linked);
         HASH_ADD_BYHASHVALUE(hh, walk->linked, key, sizeof key, hash, linked);
-        walk->linked_bytes += size;
+        if (hash_added(linked->hh))
+            walk->linked_bytes += size;
+        else
+            free(linked);
         return false;
     }
     struct entry link = *entry;
@@ -192,8 +142,8 @@ static bool visit(struct walk *walk, struct entry *entry, int parent, const char
 {
     struct stat info;
     bool found = !fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW);
-    if (*walk->path &&
-        (is_staged_name(name, NULL) || is_excluded(walk, name, found && S_ISDIR(info.st_mode))))
+    if (*walk->path && (is_staged_name(name, NULL) ||
+                        excludes_match(walk->excludes, walk->path, found && S_ISDIR(info.st_mode))))
         return false;
     if (!found)
         return give_errno(walk, entry, "cannot read the source");

@@ -1,14 +1,14 @@
 /* Walking a source, one entry at a time, in bounded memory. For one I/O thread at a time. */
 #pragma once
 
-#include "base/hostlist.h"
+#include "storage/excludes.h"
 #include "worker/entry.h"
 #include "worker/tree.h"
 
 struct walk;
 
 /* NULL if memory is short. */
-struct walk *walk_new(const struct tree *tree, const struct strings *exclude);
+struct walk *walk_new(const struct tree *tree, const struct excludes *excludes);
 void walk_free(struct walk *walk);
 /*
  * Gives the next entry, without attributes, good until the next call; false at the end. A folder

@@ -1,1 +1,2 @@
 psmgate_test(stand_in USES faultyfs)
+psmgate_test(excludes USES copying storage)
