@@ -143,6 +143,18 @@ void pool_submit(struct pool *pool, struct job *job)
     pthread_mutex_unlock(&pool->lock);
 }
 
+bool pool_withdraw(struct pool *pool, struct job *job)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct job *found = pool->blocked;
+    while (found && found != job)
+        found = found->next;
+    if (found)
+        DL_DELETE(pool->blocked, found);
+    pthread_mutex_unlock(&pool->lock);
+    return found;
+}
+
 struct call {
     struct job job;
     call_fn *fn;

@@ -23,5 +23,7 @@ struct pool *pool_start(const char *thread_name, unsigned most_threads, struct e
 /* Finishes every job, then frees the pool. */
 void pool_stop(struct pool *pool);
 void pool_submit(struct pool *pool, struct job *job);
+/* Takes back a job that still waits for room in its group. False if it does not. */
+bool pool_withdraw(struct pool *pool, struct job *job);
 /* Runs `fn` on a thread of the pool. Takes `args`. */
 void pool_call(struct pool *pool, call_fn *fn, json_t *args, struct callback callback);

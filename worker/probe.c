@@ -17,37 +17,53 @@ struct probe {
     uint64_t count;
 };
 
+static void fill_chunk(struct slot *slot)
+{
+    slot->frame.length = (uint32_t)worker.chunk_size;
+    memset(slot->payload, 0x5a, slot->frame.length);
+}
+
+static void on_last_reply(struct slot *slot, const struct frame *reply, const uint8_t *payload)
+{
+    (void)reply, (void)payload;
+    stream_end(slot->stream, NULL);
+    slot_release(slot);
+}
+
 static void on_reply(struct slot *slot, const struct frame *reply, const uint8_t *payload)
 {
     struct probe *probe = (struct probe *)slot->stream;
-    (void)reply, (void)payload;
     if (probe->first_reply_at == 0)
         probe->first_reply_at = worker.now;
     if (probe->counted_from != 0 && !probe->stream.ending) {
         probe->count++;
         probe->counted_until = worker.now;
-        if (worker.now - probe->counted_from > MEASURED_SECONDS)
-            stream_end(&probe->stream, NULL);
     } else if (probe->counted_from == 0 && worker.now - probe->first_reply_at > WARM_SECONDS) {
         probe->counted_from = worker.now;
     }
-    if (probe->stream.ending)
-        slot_release(slot);
-    else
+    bool measured = probe->counted_until - probe->counted_from > MEASURED_SECONDS;
+    if (probe->stream.ending || (measured && probe->bandwidth)) {
+        on_last_reply(slot, reply, payload);
+    } else if (measured) {
+        fill_chunk(slot); /* bulk data takes another way through an adapter, which can fail alone */
+        wire_call(slot, on_last_reply);
+    } else {
         wire_call(slot, on_reply);
+    }
 }
 
 static void pump(struct stream *stream)
 {
     const struct probe *probe = (struct probe *)stream;
-    worker.spin_until = worker.now + 0.002;
+    if (wait_seconds(&stream->replies, worker.now) < WARM_SECONDS) /* a stall is not worth a core */
+        worker.spin_until = worker.now + 0.002;
     struct slot *slot;
     while (stream->slots < (probe->bandwidth ? 2 * worker.window : 1) && stream_allowance(stream) &&
            (slot = slot_take(stream))) {
         slot->frame.type = FRAME_PROBE;
         slot->frame.stream = 0; /* the peer has none */
-        slot->frame.length = probe->bandwidth ? (uint32_t)worker.chunk_size : 0;
-        memset(slot->payload, 0x5a, slot->frame.length);
+        if (probe->bandwidth)
+            fill_chunk(slot);
         wire_call(slot, on_reply);
     }
 }

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/cpuset.h"
 #include "base/fields.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "transport/segments.h"
@@ -16,11 +17,15 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <utlist.h>
 
 enum {
-    IO_THREADS = 16,
+    /* Threads start as needed. There is one for each task that can exist, so none waits behind
+     * another that is stuck. */
+    IO_THREADS = 2 * WIRE_SLOTS + 3 * MOST_STREAMS + MOST_STUCK_TASKS,
     SPINNING_POLLS = 64
 };
+#define STUCK_SECONDS 0.25
 
 struct worker worker;
 
@@ -77,7 +82,10 @@ static void hand_back(struct job *job)
     do
         task->next = first;
     while (!atomic_compare_exchange_weak(&finished, &first, task));
-    worker.endpoint->ops->wake(worker.endpoint);
+    pthread_mutex_lock(&lock); /* a task that was stuck may outlive the endpoint */
+    if (wakeable)
+        wakeable->ops->wake(wakeable);
+    pthread_mutex_unlock(&lock);
 }
 
 void task_start(struct task *task, struct stream *stream, struct job_group *group,
@@ -86,9 +94,62 @@ void task_start(struct task *task, struct stream *stream, struct job_group *grou
     *task = (struct task){.job = {.run = run_task, .done = hand_back, .group = group},
                           .work = work,
                           .then = then,
-                          .stream = stream};
+                          .stream = stream,
+                          .started_at = worker.now};
     stream->uses++;
+    DL_APPEND2(stream->tasks, task, older, newer);
+    wait_begin(&stream->storage, worker.now);
     pool_submit(io, &task->job);
+}
+
+static void finish_task(struct task *task)
+{
+    struct stream *stream = task->stream;
+    stream->uses--;
+    DL_DELETE2(stream->tasks, task, older, newer);
+    if (task->dropped)
+        stream->storage.count--; /* which is no progress */
+    else
+        wait_end(&stream->storage, worker.now);
+    task->then(task);
+}
+
+void tasks_drop_waiting(struct stream *stream)
+{
+    struct task *task, *after;
+    DL_FOREACH_SAFE2(stream->tasks, task, after, newer)
+    {
+        task->dropped = pool_withdraw(io, &task->job);
+        if (task->dropped)
+            finish_task(task);
+    }
+}
+
+struct closing {
+    struct task task;
+    int fd;
+};
+
+static void close_work(struct task *task)
+{
+    close_fd(&((struct closing *)task)->fd);
+}
+
+static void close_then(struct task *task)
+{
+    free(task);
+}
+
+void stream_close_fd(struct stream *stream, int *fd)
+{
+    struct closing *later = *fd >= 0 ? malloc(sizeof *later) : NULL;
+    if (!later) {
+        close_fd(fd);
+        return;
+    }
+    later->fd = *fd;
+    *fd = -1;
+    task_start(&later->task, stream, NULL, close_work, close_then);
 }
 
 static bool finish_tasks(void)
@@ -103,8 +164,7 @@ static bool finish_tasks(void)
     }
     for (struct task *task = oldest, *newer; task; task = newer) {
         newer = task->next;
-        task->stream->uses--;
-        task->then(task);
+        finish_task(task);
     }
     return true;
 }
@@ -118,12 +178,38 @@ static void report_status(void)
 {
     json_t *details = json_object();
     worker.endpoint->ops->describe(worker.endpoint, details);
-    control_send("status",
-                 json_pack("{sI sI sI so so}", "bytes_sent", (json_int_t)worker.bytes_sent,
-                           "bytes_received", (json_int_t)worker.bytes_received, "chunks_corrupt",
-                           (json_int_t)worker.chunks_corrupt, "details", details, "streams",
-                           streams_describe()));
+    control_send(
+        "status",
+        json_pack("{sI sI sI so so sb ss* ss*}", "bytes_sent", (json_int_t)worker.bytes_sent,
+                  "bytes_received", (json_int_t)worker.bytes_received, "chunks_corrupt",
+                  (json_int_t)worker.chunks_corrupt, "details", details, "streams",
+                  streams_describe(), "stuck", streams_have_task_older(STUCK_SECONDS), "bulk_out",
+                  liveness_of_bulk(OUTWARD), "bulk_in", liveness_of_bulk(INWARD)));
     status_at = worker.now + fmin(streams_exist() ? 0.1 : 1, worker.settings->stall_timeout / 4);
+}
+
+/*
+ * A process cannot finish exiting while a thread of it is stuck in a file system, and until then
+ * the kernel keeps its context. So the endpoint is closed first, and the server told.
+ */
+static _Noreturn void leave_threads_behind(int status)
+{
+    streams_abort_all();
+    set_wakeable(NULL);
+    worker.endpoint->ops->close(worker.endpoint, false);
+    control_send("closed", json_object());
+    _exit(status);
+}
+
+void progress_fail(const char *why)
+{
+    struct error err;
+    error_set(&err, STATUS_LANE_FAILED, "%s", why);
+    report_status();
+    if (!streams_have_task_older(STUCK_SECONDS))
+        control_fail(&err);
+    control_send("failed", json_pack("{so}", "error", error_to_json(&err)));
+    leave_threads_behind(EXIT_FAILURE);
 }
 
 /* By `prog_affinity`; else near the unit, within the cores that the process may use. */
@@ -236,13 +322,16 @@ static void turn_until_closed(void)
         bool busy = has_mail;
         if (busy)
             read_mail();
+        if (closing && streams_have_task_older(STUCK_SECONDS))
+            break;
         if (closing)
             streams_abort_all();
         busy |= finish_tasks();
         /* The rest of a turn takes longer than a poll, and would add to each message's delay. */
         busy |= wire_turn(!busy && worker.now < worker.spin_until ? SPINNING_POLLS : 1);
         streams_pump();
-        if (!hidden && (hidden = wire_heard()))
+        liveness_turn();
+        if (!hidden && (hidden = wire_heard_at() != 0))
             segment_remove(getpid()); /* the peer has it mapped, so now no death can leak it */
         if (worker.now >= status_at)
             report_status();
@@ -262,6 +351,8 @@ void *progress_run(void *open_message)
     read_mail(); /* "connect": a lane that ends before that is killed, not closed */
     turn_until_closed();
     report_status();
+    if (streams_have_task_older(-INFINITY))
+        leave_threads_behind(EXIT_SUCCESS);
 
     set_wakeable(NULL);
     pool_stop(io);

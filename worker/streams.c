@@ -1,4 +1,4 @@
-/* The streams of a lane: their start and end, their shares of it, and the ping that keeps them. */
+/* The streams of a lane: their start and end, their shares of it, and their waits for storage. */
 #include "base/fields.h"
 #include "base/text.h"
 #include "worker/wire.h"
@@ -9,11 +9,13 @@
 #include <sys/param.h>
 #include <utlist.h>
 
+enum {
+    MOST_STUCK_SLOTS = WIRE_SLOTS * 3 / 4 /* of streams that have ended */
+};
+#define SENDER_END_SECONDS 1.0
+
 static struct stream *streams;
-static unsigned releasing;
-static unsigned sender_count;
 static int top_priority;
-static double ping_at;
 
 static bool receives(const struct stream *stream)
 {
@@ -45,7 +47,10 @@ void stream_start(json_t *message)
     }
     stream->id = hex_at(message, "id");
     stream->priority = (int)int_at(message, "priority");
-    stream->heard_at = worker.now;
+    COPY_TEXT(stream->export, text_at(message, "export"));
+    stream->route = hash_bytes(stream->export, strlen(stream->export),
+                               path_hash(text_at(message, "far_export")));
+    stream->storage.since = worker.now;
     DL_PREPEND(streams, stream);
 }
 
@@ -56,26 +61,58 @@ void stream_end(struct stream *stream, const struct error *err)
     stream->ending = true;
     if (err) {
         stream->err = *err;
-        ping_at = 0; /* its absence from the next ping ends the other side */
+        liveness_ping_soon(); /* its absence from the next ping ends the other side */
     }
+}
+
+static const struct error stopped = {STATUS_LANE_FAILED, "the attempt was stopped"};
+
+bool stream_is_live(const struct stream *stream, struct error *err)
+{
+    return !stream->ending || fail(err, stopped.code, "%s", stopped.detail);
 }
 
 void stream_abort(uint64_t id)
 {
     struct stream *stream = find(id);
     if (stream)
-        stream_end(stream, &(struct error){STATUS_LANE_FAILED, "the attempt was stopped"});
+        stream_end(stream, &stopped);
 }
 
 void streams_abort_all(void)
 {
-    for (const struct stream *stream = streams; stream; stream = stream->next)
-        stream_abort(stream->id);
+    for (struct stream *stream = streams; stream; stream = stream->next)
+        stream_end(stream, &stopped);
 }
 
 bool streams_exist(void)
 {
-    return streams || releasing;
+    const struct stream *stream;
+    DL_SEARCH_SCALAR(streams, stream, reported, false);
+    return stream;
+}
+
+bool streams_have_task_older(double seconds)
+{
+    for (const struct stream *stream = streams; stream; stream = stream->next)
+        if (stream->tasks && worker.now - stream->tasks->started_at > seconds)
+            return true;
+    return false;
+}
+
+/* ---- Ending ---- */
+
+static double idle_seconds(const struct stream *stream)
+{
+    return worker.now - fmax(stream->storage.since, stream->replies.since);
+}
+
+static void report_once(struct stream *stream)
+{
+    if (!stream->reported)
+        report_end(stream->id, stream->last_progress, &stream->err);
+    stream->last_progress = NULL;
+    stream->reported = true;
 }
 
 static void release_work(struct task *task)
@@ -86,76 +123,134 @@ static void release_work(struct task *task)
 static void release_then(struct task *task)
 {
     struct stream *stream = task->stream;
-    report_end(stream->id, stream->ops->describe(stream), &stream->err);
-    releasing--;
+    report_once(stream);
+    DL_DELETE(streams, stream);
     free(stream);
 }
 
-/* Equal shares, with some slots always left for a newcomer. A lower priority gets a trickle. */
-unsigned stream_allowance(const struct stream *stream)
+/*
+ * The end is reported once the stream is released, or sooner if storage holds that up. A receiver
+ * waits longer, because its server can clear up at once only after the release.
+ */
+static void wind_down(struct stream *stream)
 {
-    unsigned share = stream->priority < top_priority ? 1 : MAX(1, WIRE_SLOTS / (sender_count + 1));
-    return stream->ending || stream->slots >= share ? 0 : share - stream->slots;
+    double patience = worker.settings->stall_timeout;
+    if (stream->state == STREAM_RUNNING) {
+        stream->state = STREAM_DRAINING;
+        stream->last_progress = stream->ops->describe(stream);
+        tasks_drop_waiting(stream);
+    }
+    if (stream->state == STREAM_DRAINING && !stream->uses) {
+        stream->state = STREAM_RELEASING;
+        task_start(&stream->release, stream, NULL, release_work, release_then);
+    }
+    if (idle_seconds(stream) > (receives(stream) ? patience : fmin(patience, SENDER_END_SECONDS)))
+        report_once(stream);
 }
 
-static void ping_replied(struct slot *slot, const struct frame *reply, const uint8_t *payload)
+/* A buffer or a thread that is stuck in a file system can be had again only in a new worker. */
+static void check_leftovers(void)
 {
-    (void)slot, (void)reply, (void)payload;
+    unsigned slots = 0, tasks = 0;
+    for (const struct stream *stream = streams; stream; stream = stream->next) {
+        if (!stream->reported || idle_seconds(stream) <= worker.settings->stall_timeout)
+            continue;
+        tasks += stream->storage.count;
+        /* Each task of a receiver that has begun holds one of the peer's slots. */
+        slots += receives(stream) && stream->heard ? stream->storage.count : stream->slots;
+    }
+    if (slots > MOST_STUCK_SLOTS || tasks >= MOST_STUCK_TASKS)
+        progress_fail("attempts that have ended are stuck in storage, and hold most of the lane");
 }
 
-static void ping(void)
+/* ---- Shares ---- */
+
+static unsigned slots_of_route(uint64_t route)
+{
+    unsigned slots = 0;
+    for (const struct stream *stream = streams; stream; stream = stream->next)
+        slots += stream->route == route ? stream->slots : 0;
+    return slots;
+}
+
+/*
+ * A stream takes a slot only while it holds fewer than are free. That gives busy streams equal
+ * shares, and leaves some whatever the others fail to give back. The streams of one route may all
+ * hang together: they leave a quarter of the slots, or an eighth if each is to have its first.
+ * A lower priority gets a trickle.
+ */
+bool stream_allowance(const struct stream *stream)
+{
+    unsigned left = slots_free(), held = stream->slots;
+    if (stream->ending || held >= left || (held && stream->priority < top_priority))
+        return false;
+    return left > WIRE_SLOTS / 4 || slots_of_route(stream->route) < (held ? 3 : 7) * left;
+}
+
+/* Which end's storage a sender has waited for, with nothing completing, for stall_timeout. */
+static const char *stalled_end(const struct stream *stream)
 {
     double timeout = worker.settings->stall_timeout;
-    if (wire_silence() > timeout)
-        control_fail(&(struct error){STATUS_LANE_FAILED,
-                                     "the peer's worker has not answered within stall_timeout"});
-    struct slot *slot = worker.now >= ping_at ? ping_slot() : NULL;
-    if (!slot)
-        return;
-    size_t length = 0;
-    for (const struct stream *stream = streams; stream; stream = stream->next) {
-        if (receives(stream) || stream->ending)
-            continue;
-        memcpy(slot->payload + length, &stream->id, sizeof stream->id);
-        length += sizeof stream->id;
-    }
-    ping_at = worker.now + fmin(1, timeout / 4);
-    slot_seal(slot, FRAME_PING, length);
-    wire_call(slot, ping_replied);
+    if (wait_seconds(&stream->storage, worker.now) > timeout)
+        return "source";
+    if (wait_seconds(&stream->replies, worker.now) > timeout && !liveness_in_doubt())
+        return "destination";
+    return NULL;
 }
 
-static void count_senders(void)
+static void find_top_priority(void)
 {
-    sender_count = 0;
     top_priority = INT_MIN;
-    for (const struct stream *stream = streams; stream; stream = stream->next) {
-        sender_count += !receives(stream);
-        if (!receives(stream) && stream->priority > top_priority)
-            top_priority = stream->priority;
-    }
+    for (const struct stream *stream = streams; stream; stream = stream->next)
+        if (!receives(stream) && !stream->ending && !stalled_end(stream))
+            top_priority = MAX(top_priority, stream->priority);
+}
+
+/* ---- Each turn, and each request ---- */
+
+static void await_sender(struct stream *stream)
+{
+    struct error err = {STATUS_LANE_FAILED, "the sender has stopped"};
+    if (idle_seconds(stream) <= worker.settings->stall_timeout)
+        return;
+    if (stream->tasks)
+        error_set(&err, STATUS_UNAVAILABLE, "the export '%s' does not answer", stream->export);
+    stream_end(stream, &err);
 }
 
 void streams_pump(void)
 {
-    struct stream *stream, *after;
-    count_senders();
-    DL_FOREACH_SAFE(streams, stream, after) {
-        stream->ops->pump(stream);
-        if (stream->ending && !stream->uses) {
-            DL_DELETE(streams, stream);
-            releasing++;
-            task_start(&stream->release, stream, NULL, release_work, release_then);
-        }
+    struct stream *stream;
+    find_top_priority();
+    DL_FOREACH(streams, stream) {
+        if (stream->state != STREAM_RELEASING)
+            stream->ops->pump(stream);
+        if (receives(stream) && !stream->heard && !stream->ending)
+            await_sender(stream);
+        if (stream->ending)
+            wind_down(stream);
     }
     if (streams) { /* each in turn has first pick of the free slots */
         stream = streams;
         DL_DELETE(streams, stream);
         DL_APPEND(streams, stream);
     }
-    ping();
+    check_leftovers();
 }
 
-/* A receiver lives while the pings name it. One that is new may still wait for its sender. */
+size_t streams_name_senders(uint8_t *payload)
+{
+    size_t length = 0;
+    for (const struct stream *stream = streams; stream; stream = stream->next) {
+        if (receives(stream) || stream->ending)
+            continue;
+        memcpy(payload + length, &stream->id, sizeof stream->id);
+        length += sizeof stream->id;
+    }
+    return length;
+}
+
+/* Once its sender has begun, a receiver lives while the pings name it. */
 static void serve_ping(const struct inbound *request)
 {
     for (struct stream *stream = streams; stream; stream = stream->next) {
@@ -165,8 +260,7 @@ static void serve_ping(const struct inbound *request)
             named |= !memcmp(request->payload + at, &stream->id, sizeof stream->id);
         if (named)
             stream->heard = true;
-        else if (receives(stream) &&
-                 (stream->heard || worker.now - stream->heard_at > worker.settings->stall_timeout))
+        else if (receives(stream) && stream->heard)
             stream_end(stream, &(struct error){STATUS_LANE_FAILED, "the sender has stopped"});
     }
 }
@@ -185,18 +279,24 @@ void streams_serve(struct inbound *request)
             stream->ops->serve(stream, request);
             return;
         }
-        inbound_fail(request, OUTCOME_GONE,
-                     &(struct error){STATUS_LANE_FAILED, "the destination stopped the attempt"});
+        inbound_gone(request);
     }
     wire_reply(request);
+}
+
+static json_t *describe_sender(struct stream *stream)
+{
+    json_t *progress = stream->ops->describe(stream);
+    if (progress && stalled_end(stream))
+        json_object_set_new(progress, "stalled", json_string(stalled_end(stream)));
+    return json_pack("{so so*}", "id", json_hex(stream->id), "progress", progress);
 }
 
 json_t *streams_describe(void)
 {
     json_t *list = json_array();
     for (struct stream *stream = streams; stream; stream = stream->next)
-        if (!receives(stream))
-            json_array_append_new(list, json_pack("{so so*}", "id", json_hex(stream->id),
-                                                  "progress", stream->ops->describe(stream)));
+        if (!receives(stream) && stream->state == STREAM_RUNNING)
+            json_array_append_new(list, describe_sender(stream));
     return list;
 }

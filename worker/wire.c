@@ -25,6 +25,7 @@ static struct {
     uint8_t *pool;
     size_t pool_size, scratch_size;
     struct slot slots[ALL_SLOTS], *free;
+    unsigned taken;
     struct inbound inbound[ALL_SLOTS];
     struct reply_buffer replies_in[ALL_SLOTS];
     /* By the peer's slot: it cannot ask again before it has the last reply. */
@@ -36,19 +37,13 @@ static struct {
     struct outgoing *small, *bulk; /* waiting to go; small ones pass the window */
     unsigned bulk_in_flight;
     uint32_t sent[TRANSPORT_CHANNELS], posted[TRANSPORT_CHANNELS];
-    double reply_at;
-    bool heard;
+    uint32_t next_request; /* one above the highest number that has come */
+    struct bulk progress[DIRECTIONS];
+    double reply_at, heard_at;
 } wire;
 
 /* The contexts of sends, whose completions only open the window. */
 static char small_sent, bulk_sent;
-
-static _Noreturn void broken(const char *why)
-{
-    struct error err;
-    error_set(&err, STATUS_LANE_FAILED, "%s", why);
-    control_fail(&err);
-}
 
 bool wire_allocate(struct endpoint_options *options, struct error *err)
 {
@@ -89,7 +84,7 @@ static uint32_t post(unsigned channel, void *buffer, size_t length, void *contex
     if (result == TRANSPORT_FAILED)
         control_fail(&err);
     if (result == TRANSPORT_AGAIN)
-        broken("the transport has no room for a receive");
+        progress_fail("the transport has no room for a receive");
     return wire.posted[channel]++ & TRANSPORT_DATA_MASK;
 }
 
@@ -147,6 +142,8 @@ static void enqueue(struct outgoing *outgoing, unsigned channel, struct frame *f
     outgoing->message =
         (struct message){channel, 0, payload, length, bulk ? &bulk_sent : &small_sent};
     DL_APPEND(*queue, outgoing);
+    if (bulk)
+        wait_begin(&wire.progress[OUTWARD].wait, worker.now);
     flush();
 }
 
@@ -168,6 +165,7 @@ struct slot *slot_take(struct stream *stream)
     if (!slot)
         return NULL;
     DL_DELETE(wire.free, slot);
+    wire.taken++;
     stream->slots++;
     stream->uses++;
     return prepare(slot, stream);
@@ -175,9 +173,15 @@ struct slot *slot_take(struct stream *stream)
 
 void slot_release(struct slot *slot)
 {
+    wire.taken--;
     slot->stream->slots--;
     slot->stream->uses--;
     DL_PREPEND(wire.free, slot); /* the last used is the likeliest to be in cache */
+}
+
+unsigned slots_free(void)
+{
+    return WIRE_SLOTS - wire.taken;
 }
 
 struct slot *ping_slot(void)
@@ -191,9 +195,14 @@ double wire_silence(void)
     return ping->replied ? worker.now - fmax(ping->since, wire.reply_at) : 0;
 }
 
-bool wire_heard(void)
+double wire_heard_at(void)
 {
-    return wire.heard;
+    return wire.heard_at;
+}
+
+const struct bulk *wire_bulk(enum direction direction)
+{
+    return &wire.progress[direction];
 }
 
 void slot_seal(struct slot *slot, enum frame_type type, size_t length)
@@ -208,6 +217,8 @@ void wire_call(struct slot *slot, slot_reply_fn *replied)
     slot->replied = replied;
     slot->resends = 0;
     slot->since = worker.now;
+    if (slot->stream)
+        wait_begin(&slot->stream->replies, worker.now);
     enqueue(&slot->outgoing, REQUESTS, &slot->frame, slot->payload);
 }
 
@@ -226,9 +237,18 @@ void inbound_fail(struct inbound *request, enum outcome outcome, const struct er
     request->reply.length = (uint32_t)error_encode(err, request->reply_payload, REPLY_ROOM);
 }
 
+void inbound_gone(struct inbound *request)
+{
+    inbound_fail(request, OUTCOME_GONE,
+                 &(struct error){STATUS_LANE_FAILED, "the destination stopped the attempt"});
+}
+
 void wire_reply(struct inbound *request)
 {
     struct frame *reply = &request->reply;
+    if (request->task.dropped)
+        inbound_gone(request);
+    request->task.dropped = false;
     reply->busy_us = (uint32_t)fmin(UINT32_MAX, (worker.now - request->arrived) * 1e6);
     reply->checksum = frame_checksum(reply, request->reply_payload, reply->length);
     worker.chunks_corrupt += reply->outcome == OUTCOME_CORRUPT;
@@ -242,20 +262,43 @@ static void parse(const struct completion *done, uint32_t number, const uint8_t 
 {
     struct error err;
     if (done->data != number)
-        broken("the transport lost a message");
+        progress_fail("the transport lost a message");
     if (!frame_parse(message, done->length, frame, &err))
         control_fail(&err);
     if (frame->slot >= ALL_SLOTS || frame->length > worker.chunk_size)
-        broken("a frame names a slot or a length that does not exist");
-    wire.heard = true;
+        progress_fail("a frame names a slot or a length that does not exist");
+    wire.heard_at = worker.now;
+}
+
+/* Small requests overtake bulk ones, so a gap in the numbers is bulk data on its way. */
+static void note_arrival(uint32_t number, size_t length)
+{
+    struct bulk *inward = &wire.progress[INWARD];
+    uint32_t skipped = (number - wire.next_request) & TRANSPORT_DATA_MASK;
+    inward->delivered += length > TRANSPORT_EAGER_SIZE;
+    if (skipped >= ALL_SLOTS) { /* below the highest: it fills a gap */
+        wait_end(&inward->wait, worker.now);
+        return;
+    }
+    wire.next_request = number + 1;
+    while (skipped--)
+        wait_begin(&inward->wait, worker.now);
+}
+
+static void on_bulk_sent(void)
+{
+    wire.bulk_in_flight--;
+    wire.progress[OUTWARD].delivered++;
+    wait_end(&wire.progress[OUTWARD].wait, worker.now);
 }
 
 static void on_request(struct inbound *request, const struct completion *done)
 {
     parse(done, request->number, request->payload, &request->frame);
+    note_arrival(request->number, done->length);
     uint16_t slot = request->frame.slot;
     if (wire.replies_out[slot].owed)
-        broken("the peer sent a request without a credit");
+        progress_fail("the peer sent a request without a credit");
     wire.replies_out[slot].owed = true;
     request->reply = (struct frame){.type = FRAME_REPLY, .slot = slot};
     request->reply_payload = wire.replies_out[slot].bytes;
@@ -269,15 +312,17 @@ static void on_reply(struct reply_buffer *buffer, const struct completion *done)
     parse(done, buffer->number, buffer->bytes, &reply);
     struct slot *slot = &wire.slots[reply.slot];
     if (!slot->replied || reply.checksum != frame_checksum(&reply, buffer->bytes, reply.length))
-        broken("a reply is corrupt");
+        progress_fail("a reply is corrupt");
     wire.reply_at = worker.now;
     if (reply.outcome == OUTCOME_CORRUPT) {
         if (++slot->resends > MOST_RESENDS)
-            broken("a chunk arrives corrupt every time");
+            progress_fail("a chunk arrives corrupt every time");
         enqueue(&slot->outgoing, REQUESTS, &slot->frame, slot->payload);
     } else {
         slot_reply_fn *replied = slot->replied;
         slot->replied = NULL;
+        if (slot->stream)
+            wait_end(&slot->stream->replies, worker.now);
         replied(slot, &reply, buffer->bytes);
     }
     post_reply(buffer);
@@ -299,7 +344,7 @@ bool wire_turn(unsigned polls)
         control_fail(&err);
     for (int i = 0; i < count; i++) {
         if (done[i].context == &bulk_sent)
-            wire.bulk_in_flight--;
+            on_bulk_sent();
         else if (is_inbound(done[i].context))
             on_request(done[i].context, &done[i]);
         else if (done[i].context != &small_sent)

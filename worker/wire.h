@@ -70,12 +70,20 @@ void wire_free(void);
  * happened.
  */
 bool wire_turn(unsigned polls);
-/* Whether anything was ever heard from the peer. */
-bool wire_heard(void);
+/* When the last message came from the peer; 0 if none has. */
+double wire_heard_at(void);
+
+/* The bulk messages of one direction. An inward one is known to wait once a later one has come. */
+struct bulk {
+    struct wait wait;
+    uint64_t delivered;
+};
+const struct bulk *wire_bulk(enum direction direction);
 
 /* NULL if none is free. */
 struct slot *slot_take(struct stream *stream);
 void slot_release(struct slot *slot);
+unsigned slots_free(void);
 /* Any thread that has the slot: sets the frame's type, length and checksum. */
 void slot_seal(struct slot *slot, enum frame_type type, size_t length);
 /* Sends the slot's frame, and again while it arrives corrupt. */
@@ -84,6 +92,8 @@ void wire_call(struct slot *slot, slot_reply_fn *replied);
 /* Any thread that has the request. If the payload is corrupt, so says the reply. */
 bool inbound_verify(struct inbound *request);
 void inbound_fail(struct inbound *request, enum outcome outcome, const struct error *err);
+/* Its stream has ended. */
+void inbound_gone(struct inbound *request);
 void wire_reply(struct inbound *request);
 
 /* The slot for pings, beside the others, or NULL while a ping is out. */

@@ -5,8 +5,22 @@
 #pragma once
 
 #include "base/pool.h"
+#include "base/text.h"
 #include "transport/registry.h"
 #include "worker/control.h"
+#include "worker/wait.h"
+
+#include <stdatomic.h>
+
+enum {
+    MOST_STUCK_TASKS = 256 /* of streams that have ended; more, and the lane is replaced */
+};
+
+enum direction {
+    OUTWARD,
+    INWARD,
+    DIRECTIONS
+};
 
 extern struct worker {
     const struct settings *settings;
@@ -26,7 +40,10 @@ struct task {
     void (*work)(struct task *task);
     void (*then)(struct task *task);
     struct stream *stream;
-    struct task *next;
+    double started_at;
+    bool dropped;               /* its stream ended while it waited in its group: no `work` ran */
+    struct task *older, *newer; /* of its stream */
+    struct task *next;          /* of those that have finished */
 };
 
 /* One transfer's sender or receiver, or a probe. */
@@ -34,12 +51,23 @@ struct stream {
     const struct stream_ops *ops;
     uint64_t id;
     int priority;
-    unsigned slots; /* that it holds */
-    unsigned uses;  /* slots, tasks and requests that point to it */
-    bool ending;
-    struct error err; /* why it ended, if not well */
-    double heard_at;  /* of a receiver: its start, or the last word of its sender */
-    bool heard;
+    char export[NAME_SIZE];
+    uint64_t route;               /* the same for senders that join the same two exports */
+    unsigned slots;               /* that it holds */
+    unsigned uses;                /* slots, tasks and requests that point to it */
+    struct task *tasks;           /* oldest first */
+    struct wait storage, replies; /* for its tasks, and for the peer's */
+    bool heard;                   /* of a receiver: its sender has begun */
+
+    atomic_bool ending; /* I/O threads may read it */
+    struct error err;   /* why it ended, if not well */
+    enum {
+        STREAM_RUNNING,
+        STREAM_DRAINING, /* it is ending, and still in use */
+        STREAM_RELEASING
+    } state;
+    json_t *last_progress;
+    bool reported; /* the server has its `ended`, which does not wait for stuck storage */
     struct task release;
     struct stream *prev, *next;
 };
@@ -60,20 +88,42 @@ void *progress_run(void *open_message);
 void progress_post(json_t *message);
 void task_start(struct task *task, struct stream *stream, struct job_group *group,
                 void (*work)(struct task *), void (*then)(struct task *));
+/* Drops the stream's tasks that wait in a group, and calls their `then`. */
+void tasks_drop_waiting(struct stream *stream);
+/* Closes a file on an I/O thread, since closing waits for its file system too. Sets *fd to -1. */
+void stream_close_fd(struct stream *stream, int *fd);
 /* The loop turns again by then, at the latest. */
 void wake_by(double time);
+/* Ends the lane. */
+_Noreturn void progress_fail(const char *why);
+
+/* liveness.c */
+/* Pings the peer when that is due, and ends a lane that has stalled. */
+void liveness_turn(void);
+void liveness_ping_soon(void);
+/* Whether the lane, and not the peer's storage, may be why replies are missing. */
+bool liveness_in_doubt(void);
+/* "stalled", "moving" if some was delivered since the last call, or NULL. */
+const char *liveness_of_bulk(enum direction direction);
 
 /* streams.c */
 void stream_start(json_t *message);
 /* Ends a stream, well if `err` is NULL. Only the first call counts. */
 void stream_end(struct stream *stream, const struct error *err);
+/* Any thread. Work that storage has held up asks this before it changes anything. */
+bool stream_is_live(const struct stream *stream, struct error *err);
 void stream_abort(uint64_t id);
 void streams_abort_all(void);
+/* Whether the server still waits for the end of one. */
 bool streams_exist(void);
+/* Whether some task has run for longer than that. */
+bool streams_have_task_older(double seconds);
 void streams_pump(void);
-/* How many more slots the stream may take. */
-unsigned stream_allowance(const struct stream *stream);
+/* Whether the stream may take another slot. */
+bool stream_allowance(const struct stream *stream);
 void streams_serve(struct inbound *request);
+/* Writes a ping's payload, and returns its length. */
+size_t streams_name_senders(uint8_t *payload);
 json_t *streams_describe(void);
 
 /* Each returns a new block that starts with the stream, or NULL if memory is short. */
