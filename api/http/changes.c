@@ -42,7 +42,7 @@ bool change_prepare(struct request *request, struct error *err)
     return true;
 }
 
-/* Strangers are only logged, at the log's limited rate, so that they cannot flush the file. */
+/* Callers without a token go to the rate-limited log only, so they cannot fill the audit file. */
 void change_classify(struct request *request)
 {
     struct change *change = request->change;

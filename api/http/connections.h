@@ -2,7 +2,7 @@
  * The open connections and their limit. Any thread, unless said otherwise.
  *
  * A connection is busy while it carries a request that was let in, and otherwise idle: also while
- * its client sends headers or a JSON body, however slowly. At the limit the longest idle makes way,
+ * its client sends headers or a JSON body, however slowly. At the limit the longest idle is closed,
  * so that no number of such clients keeps others out.
  */
 #pragma once

@@ -65,8 +65,8 @@ void request_end(struct request *request)
 {
     pthread_mutex_lock(&request->lock);
     request->connection = NULL;
-    if (request->abandoned && atomic_exchange(&request->held, false))
-        holds--;
+    if (request->abandoned)
+        holds -= atomic_exchange(&request->held, false);
     pthread_mutex_unlock(&request->lock);
     request_unref(request);
 }

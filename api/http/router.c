@@ -53,8 +53,9 @@ static bool decode(char *text, struct error *err)
 
 static bool split_query(struct request *request, char *query, struct error *err)
 {
-    for (char *plus = query; plus && (plus = strchr(plus, '+'));)
-        *plus = ' ';
+    for (char *at = query; at && *at; at++)
+        if (*at == '+')
+            *at = ' ';
     for (char *value; (value = strsep(&query, "&"));) {
         char *name = strsep(&value, "=");
         if (!*name)

@@ -62,8 +62,8 @@ static void refuse_size(struct request *request)
                settings->max_body_size);
 }
 
-/* Open routes are for anyone, so they hold no place: and health answers when none is left. */
-static bool take_place(struct request *request)
+/* Open routes do not count towards max_connections, so health checks work at the limit. */
+static bool count_as_busy(struct request *request)
 {
     struct error err;
     if (request->route->access == ACCESS_OPEN ||
@@ -86,7 +86,7 @@ static bool admit(struct request *request)
     }
     if (request->route->upload) {
         change_record(request, 0);
-        return take_place(request);
+        return count_as_busy(request);
     }
     const char *length = request_header(request, "Content-Length");
     bool fits = !length || strtoull(length, NULL, 10) <= (uint64_t)settings->max_body_size;
@@ -144,6 +144,18 @@ static bool refuses_at_once(const struct request *request)
            (length && strtoull(length, NULL, 10) > 16 * (uint64_t)settings->max_body_size);
 }
 
+static void handle(struct request *request)
+{
+    if (!count_as_busy(request))
+        return;
+    request->handled = true;
+    request_ref(request);
+    if (request->body_refused)
+        refuse_size(request);
+    else
+        request->route->handle(request);
+}
+
 static enum MHD_Result advance(struct request *request, bool open, const char *method,
                                const char *data, size_t *size)
 {
@@ -170,11 +182,8 @@ static enum MHD_Result advance(struct request *request, bool open, const char *m
             return MHD_NO;
         return MHD_YES;
     }
-    if (!request->handled && !has_reply(request) && take_place(request)) {
-        request->handled = true;
-        request_ref(request);
-        (request->body_refused ? refuse_size : request->route->handle)(request);
-    }
+    if (!request->handled && !has_reply(request))
+        handle(request);
     if (has_reply(request))
         return send_reply(request);
     return request_pause(request) ? MHD_YES : MHD_NO;
@@ -221,7 +230,8 @@ void http_stop(void)
 {
     acceptor_stop();
     listeners_close(&listeners, settings);
-    /* Stopping with a connection suspended aborts. Then let the last replies go out. */
+    /* libmicrohttpd aborts if it stops with a connection suspended. The wait lets replies go out.
+     */
     requests_wake_all();
     for (double end = clock_now() + 0.5; unfinished && clock_now() < end;)
         clock_sleep(0.001);

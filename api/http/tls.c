@@ -48,7 +48,9 @@ static bool load_chain(const char *path, struct identity *identity, struct error
     int code = gnutls_pcert_list_import_x509_file(identity->chain, &length, path,
                                                   GNUTLS_X509_FMT_PEM, NULL, NULL, 0);
     identity->length = code < 0 ? 0 : length;
-    if (code < 0 || (code = gnutls_pcert_export_x509(identity->chain, &identity->leaf)) < 0)
+    if (code >= 0)
+        code = gnutls_pcert_export_x509(identity->chain, &identity->leaf);
+    if (code < 0)
         return fail(err, STATUS_INVALID, "%s is not a certificate in PEM: %s", path,
                     gnutls_strerror(code));
     char date[TIME_TEXT_SIZE];

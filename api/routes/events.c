@@ -93,7 +93,11 @@ static ssize_t read_stream(void *arg, uint64_t position, char *buffer, size_t ro
     (void)position;
     if (!request_is_still_allowed(stream->request))
         return MHD_CONTENT_READER_END_OF_STREAM;
-    while (used < room && (stream->block || (stream->block = next_block(stream)))) {
+    while (used < room) {
+        if (!stream->block)
+            stream->block = next_block(stream);
+        if (!stream->block)
+            break;
         size_t left = strlen(stream->block + stream->sent), count = MIN(left, room - used);
         memcpy(buffer + used, stream->block + stream->sent, count);
         used += count;

@@ -31,7 +31,7 @@ static void resolve_source(const struct query *query, const char *source, struct
         callback_error(callback, &err);
 }
 
-/* Either fills in `resolution` and returns true, or gives the answer. */
+/* Either fills in `resolution` and returns true, or has the callback called. */
 static bool resolve(const struct query *query, struct resolution *resolution,
                     struct callback callback)
 {

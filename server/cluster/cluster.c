@@ -14,15 +14,15 @@
 #include <uthash.h>
 #include <utlist.h>
 
-/* What a peer that has just fallen silent can cost a reader, once. */
+/* How long a reader waits for peers that replied last time. */
 static const double GRACE_SECONDS = 0.25;
 static const double CALL_SECONDS = 3;
-/* In a large cluster, answers are kept long enough to stay under this rate. */
+/* In a large cluster, reports are kept long enough to stay under this rate. */
 static const double CALLS_PER_SECOND = 200;
 
 struct node {
     char name[NAME_SIZE];
-    json_t *report; /* the last that it gave */
+    json_t *report; /* its latest */
     struct error fault;
     bool asking;
     double asked_at, heard_at, heard_wall;
@@ -121,7 +121,7 @@ static void serve(void *arg)
     free(reader);
 }
 
-/* Whether an answer that is worth the reader's wait is on its way. */
+/* Whether a call is under way whose reply this reader should wait for. */
 static bool must_wait(const struct reader *reader)
 {
     for (const struct node *node = nodes; node; node = node->by_name.next) {

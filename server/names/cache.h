@@ -1,11 +1,11 @@
-/* Recent answers of other nodes. None outlives `name_cache_ttl` or its lease. Any thread. */
+/* Recent results of look-ups. None outlives `name_cache_ttl` or its lease. Any thread. */
 #pragma once
 
 #include "server/names/entry.h"
 
-/* Takes the entry. NULL records that the question has no answer to keep. */
+/* Takes the entry. NULL drops what is cached for the question. */
 void name_cache_put(const char *question_id, struct entry *entry, struct provenance provenance);
-/* Drops the cluster's answer for a key. */
+/* Drops the result of a cluster-wide look-up of a key. */
 void name_cache_forget(const char *key);
 bool name_cache_resolve(const struct question *question, struct resolution *resolution);
 size_t name_cache_count(void);

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "server/events/events.h"
 #include "server/names/cache.h"
-#include "server/names/homes.h"
+#include "server/names/index_nodes.h"
 #include "server/names/registry.h"
 #include "server/names/resolver.h"
 #include "server/names/service.h"
@@ -50,10 +50,10 @@ static void publish(const struct entry *entry, const char *what)
     log_debug("names", "%s: %s, %s", entry->name, what, entry->address);
 }
 
-static void key_changed(const char *key, struct receipt *receipt)
+static void key_changed(const char *key, struct held_reply *held)
 {
     name_cache_forget(key);
-    homes_announce(key, receipt);
+    index_nodes_announce(key, held);
     resolver_wake(key);
 }
 
@@ -68,7 +68,7 @@ static void watch_process(struct entry *entry)
         registry_schedule(entry, fmin(entry->expires, clock_now() + PROCESS_CHECK_INTERVAL));
 }
 
-static struct entry *enter(const json_t *record, double since, int pid, struct receipt *receipt)
+static struct entry *enter(const json_t *record, double since, int pid, struct held_reply *held)
 {
     struct entry *entry = entry_new(record, since);
     if (!entry)
@@ -84,8 +84,8 @@ static struct entry *enter(const json_t *record, double since, int pid, struct r
     publish(entry, "registered");
     if (strcmp(old_address, entry->address))
         key_changed(old_address, NULL);
-    key_changed(entry->name, receipt);
-    key_changed(entry->address, receipt);
+    key_changed(entry->name, held);
+    key_changed(entry->address, held);
     key_of_service(entry->service, service);
     resolver_wake(service);
     resolver_wake(ANY_SERVICE_KEY);
@@ -234,7 +234,7 @@ static void unlist(struct change *change)
     creating -= change->creates;
 }
 
-static json_t *apply(const struct change *change, struct receipt *receipt)
+static json_t *apply(const struct change *change, struct held_reply *held)
 {
     struct entry *entry = registry_named(change->name);
     if (!change->record) {
@@ -246,7 +246,7 @@ static json_t *apply(const struct change *change, struct receipt *receipt)
         registry_renew(entry, number_at(change->record, "lease"), change->since);
         name_cache_forget(entry->name);
     } else {
-        entry = enter(change->record, change->since, 0, receipt);
+        entry = enter(change->record, change->since, 0, held);
     }
     return entry ? json_pack("{sb so}", "created", change->creates, "entry", entry_describe(entry))
                  : NULL;
@@ -263,8 +263,8 @@ static void on_stored(uint64_t id, json_t *result, const struct error *err)
     if (err) {
         callback_error(change->callback, err);
     } else {
-        struct receipt *receipt = receipt_new();
-        receipt_answer(receipt, change->callback, apply(change, receipt));
+        struct held_reply *held = held_reply_new();
+        held_reply_send(held, change->callback, apply(change, held));
     }
     begin(pop(change));
 }

@@ -11,5 +11,5 @@ bool name_hosts_start(const struct settings *settings, struct error *err);
 void name_hosts_stop(void);
 
 bool name_host_known(const char *node);
-/* Answers as a gateway's "names.find" would. */
+/* Gives the same result as a gateway's "names.find". */
 void name_host_find(const char *node, const char *key, struct callback callback);

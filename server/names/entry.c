@@ -156,7 +156,7 @@ void entry_resolve(const struct entry *entry, struct provenance provenance,
     at = stpcpy(stpcpy(at, ",\"via\":\""), provenance.via);
     at = stpcpy(at, provenance.cached ? "\",\"cached\":true" : "\",\"cached\":false");
     at = put_seconds(stpcpy(at, ",\"age\":"), now - entry->learnt);
-    at = put_number(stpcpy(at, ",\"claims\":"), provenance.claims, 1);
+    at = put_number(stpcpy(at, ",\"claims\":"), provenance.holders, 1);
     at = stpcpy(at, provenance.node_address);
     resolution->size = (size_t)(stpcpy(at, "}\n") - resolution->text);
     stpcpy(resolution->address, entry->address);

@@ -35,7 +35,7 @@ struct entry {
     int32_t service;
     enum origin origin;
     int pid;        /* it ends with this process; 0 if none is known */
-    bool contested; /* another node claims the name too */
+    bool contested; /* another node holds the name too */
 
     double due; /* the rest is the registry's */
     size_t heap_index;
@@ -60,17 +60,17 @@ json_t *entry_record(const struct entry *entry);
 /* As users see it. */
 json_t *entry_describe(const struct entry *entry);
 
-/* Where an answer came from. */
+/* Where a look-up's result came from. */
 struct provenance {
     const char *via; /* "local", "peer" or "name_server" */
     bool cached;
-    unsigned claims;        /* how many nodes were found to hold it */
+    unsigned holders;       /* how many nodes were found to hold it */
     char node_address[128]; /* JSON members, each after a comma */
 };
 /* This node's {lid, gid}. */
 json_t *node_address(void);
 /* Adds such an object, NULL if unknown, for a question that names the node. */
 void provenance_locate(struct provenance *provenance, const json_t *address);
-/* The answer to a look-up, as users see it. */
+/* The result of a look-up, as users see it. */
 void entry_resolve(const struct entry *entry, struct provenance provenance,
                    struct resolution *resolution);

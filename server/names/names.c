@@ -3,10 +3,10 @@
 #include "base/fields.h"
 #include "server/names/cache.h"
 #include "server/names/changes.h"
-#include "server/names/claims.h"
 #include "server/names/client.h"
 #include "server/names/endpoints.h"
-#include "server/names/homes.h"
+#include "server/names/index.h"
+#include "server/names/index_nodes.h"
 #include "server/names/registry.h"
 #include "server/names/resolver.h"
 #include "server/names/server.h"
@@ -124,7 +124,7 @@ static bool restore(struct error *err)
 
 static void start_on_loop(void)
 {
-    homes_start();
+    index_nodes_start();
     name_server_start();
 }
 
@@ -135,11 +135,11 @@ bool names_start(const struct settings *settings, struct error *err)
     if (!names_loop || !name_hosts_start(settings, err) || !name_server_prepare(settings, err) ||
         !restore(err))
         return false;
-    peers_serve("names.claim", names_loop, claims_take);
-    peers_serve("names.find", names_loop, claims_find);
+    peers_serve("names.claim", names_loop, name_index_update);
+    peers_serve("names.find", names_loop, name_index_find);
     peers_serve("names.list", names_loop, list);
     peers_serve("names.source", NULL, source_check);
-    peers_on_restart(names_loop, homes_on_restart);
+    peers_on_restart(names_loop, index_nodes_on_restart);
     loop_run(names_loop, start_on_loop);
     return true;
 }
@@ -149,7 +149,7 @@ static void stop_on_loop(void)
     name_server_stop();
     changes_stop();
     resolver_stop();
-    homes_stop();
+    index_nodes_stop();
     endpoints_stop();
     registry_stop();
 }
@@ -160,7 +160,7 @@ void names_stop(void)
         return;
     loop_run(names_loop, stop_on_loop);
     loop_stop(names_loop);
-    /* Both still have answers for the loop. */
+    /* Both may still call callbacks that post to the loop. */
     name_hosts_stop();
     name_store_drain();
     loop_free(names_loop);

@@ -25,8 +25,8 @@ json_t *names_server_state(void);
 
 /*
  * Takes {action (put, renew, delete), name} with, where they apply, address (normalized), service,
- * metadata, ttl, and the texts if_match and if_none_match. The answer is {created, entry}, and
- * comes when the change is on stable storage and other nodes can find it.
+ * metadata, ttl, and the texts if_match and if_none_match. The callback gets {created, entry}
+ * when the change is on stable storage and other nodes can find it.
  */
 void names_change(json_t *change, struct callback callback);
 /* An entry of this node. */
@@ -43,7 +43,7 @@ struct resolution {
     char text[RESOLUTION_SIZE]; /* JSON */
 };
 
-/* Answers from this node's entries or the cache. If it cannot, go on with names_resolve. */
+/* Resolves from this node's entries or the cache. If it cannot, go on with names_resolve. */
 bool names_resolve_now(const struct question *question, struct resolution *resolution);
 /* Goes on looking for `wait` seconds. NOT_FOUND means that all who could know were asked. */
 void names_resolve(const struct question *question, double wait, struct callback callback);

@@ -21,7 +21,7 @@ bool name_check(const char *name, struct error *err)
     if (strlen(name) > LONGEST_NAME)
         return fail(err, STATUS_INVALID, "the name is longer than the limit of %d bytes",
                     LONGEST_NAME);
-    /* Parts start so that no client takes one for "." or ".." and rewrites the URL. */
+    /* No part may start with a dot, because clients remove "." and ".." from a URL. */
     bool starts_part = true, valid = true;
     for (const char *at = name; *at && valid; starts_part = *at++ == '/')
         valid = isalnum((unsigned char)*at) || strchr(starts_part ? "_-" : "_-.:@/", *at);

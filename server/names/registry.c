@@ -213,7 +213,7 @@ size_t registry_count(void)
 
 bool registry_resolve(const struct question *question, struct resolution *resolution)
 {
-    struct provenance provenance = {"local", .claims = 1};
+    struct provenance provenance = {"local", .holders = 1};
     if (*question->node) {
         json_t *address = node_address();
         provenance_locate(&provenance, address);

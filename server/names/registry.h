@@ -31,5 +31,5 @@ json_t *registry_list(const char *prefix, const char *cursor, size_t limit);
 
 /* Any thread. */
 size_t registry_count(void);
-/* Any thread. False if there is no such entry, or another node may have a better claim. */
+/* Any thread. False if there is no such entry, or another node may hold a newer one. */
 bool registry_resolve(const struct question *question, struct resolution *resolution);

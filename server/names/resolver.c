@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/fields.h"
 #include "server/names/cache.h"
-#include "server/names/claims.h"
 #include "server/names/client.h"
-#include "server/names/homes.h"
+#include "server/names/index.h"
+#include "server/names/index_nodes.h"
 #include "server/names/service.h"
 #include "server/peers/peers.h"
 
@@ -16,7 +16,7 @@
 #include <utlist.h>
 
 enum {
-    MOST_ASKS = 1 + HOMES * (1 + MOST_CLAIMS),
+    MOST_ASKS = 1 + INDEX_NODES * (1 + MOST_HOLDERS),
     MOST_WAITERS = 100000
 };
 #define FIRST_PAUSE 0.05
@@ -34,7 +34,7 @@ struct round {
     double started;
     struct ask {
         char node[NAME_SIZE];
-        bool home, answered, failed;
+        bool index_node, replied, failed;
         bool needed; /* it may hold the entry, so the round cannot end without it */
     } asks[MOST_ASKS];
     size_t ask_count;
@@ -70,7 +70,7 @@ static struct lookup *find_lookup(const char *node, const char *key)
     return lookup;
 }
 
-static void ask(struct lookup *lookup, const char *node, bool home)
+static void ask(struct lookup *lookup, const char *node, bool index_node)
 {
     struct round *round = &lookup->round;
     size_t index = 0;
@@ -78,20 +78,20 @@ static void ask(struct lookup *lookup, const char *node, bool home)
         index++;
     if (index == MOST_ASKS)
         return;
-    round->asks[index].needed |= !home;
+    round->asks[index].needed |= !index_node;
     if (index < round->ask_count)
         return;
     round->ask_count++;
     COPY_TEXT(round->asks[index].node, node);
-    round->asks[index].home = home;
+    round->asks[index].index_node = index_node;
     name_counters.lookup_requests += strcmp(node, peers_self()) != 0;
     struct callback callback = loop_callback(names_loop, on_found, round->id + index);
     if (*lookup->question.node && name_host_known(node))
         name_host_find(node, lookup->question.key, callback);
     else
         peers_call(node, "names.find",
-                   json_pack("{ss sb sb}", "key", lookup->question.key, "home", home, "locate",
-                             *lookup->question.node),
+                   json_pack("{ss sb sb}", "key", lookup->question.key, "home", index_node,
+                             "locate", *lookup->question.node),
                    ASK_TIMEOUT, callback);
 }
 
@@ -107,21 +107,21 @@ static void begin_round(void *arg)
         ask(lookup, lookup->question.node, false);
         return;
     }
-    const char *homes[HOMES];
-    size_t count = homes_of(lookup->question.key, homes);
+    const char *index_nodes[INDEX_NODES];
+    size_t count = index_nodes_of(lookup->question.key, index_nodes);
     for (size_t i = 0; i < count; i++)
-        ask(lookup, homes[i], true);
+        ask(lookup, index_nodes[i], true);
     ask(lookup, peers_self(), false);
 }
 
-/* With an entry in hand, one home's word is enough: a home that hangs then delays nobody. */
+/* Once an entry is found, one index node's reply is enough, so a hung one causes no delay. */
 static bool round_is_over(const struct round *round)
 {
     bool all = true, all_needed = true, informed = false;
     for (const struct ask *at = round->asks; at < round->asks + round->ask_count; at++) {
-        all &= at->answered;
-        all_needed &= at->answered || !at->needed;
-        informed |= at->home && at->answered && !at->failed;
+        all &= at->replied;
+        all_needed &= at->replied || !at->needed;
+        informed |= at->index_node && at->replied && !at->failed;
     }
     return all || (round->best && all_needed && informed);
 }
@@ -134,7 +134,7 @@ static void consider(struct round *round, const char *node, const json_t *record
         fail(&round->fault, STATUS_BAD_REPLY, "%s gave an entry that cannot be read", node);
         return;
     }
-    round->provenance.claims++;
+    round->provenance.holders++;
     int order = round->best ? strcmp(entry->registered_at, round->best->registered_at) : 1;
     if (order > 0 || (order == 0 && strcmp(node, round->best_node) < 0)) {
         free(round->best);
@@ -176,7 +176,7 @@ static void give_entry(struct lookup *lookup)
                                                                 : "peer";
     struct resolution resolution;
     entry_resolve(round->best, round->provenance, &resolution);
-    /* An answer that something may have overtaken on its way is not worth keeping. */
+    /* An entry is not cached if its key changed during the round, since it may be out of date. */
     bool keep = !lookup->woken && !(local && round->best->origin == ORIGIN_GATEWAY);
     name_cache_put(lookup->id, keep ? round->best : NULL, round->provenance);
     if (!keep)
@@ -188,7 +188,7 @@ static void give_entry(struct lookup *lookup)
     }
 }
 
-/* Answers those whose time is up, and returns the next deadline. */
+/* Fails the waiters whose time is up, and returns the next deadline. */
 static double give_miss(struct lookup *lookup, double now)
 {
     struct error err;
@@ -247,7 +247,7 @@ static void on_found(uint64_t id, json_t *result, const struct error *err)
         return;
     struct round *round = &lookup->round;
     struct ask *asked = &round->asks[id % MOST_ASKS];
-    asked->answered = true;
+    asked->replied = true;
     asked->failed = err;
     if (err && (asked->needed || !round->fault.code))
         round->fault = *err;

@@ -1,5 +1,5 @@
 /*
- * Look-ups that have to ask: the node that was named, or a key's homes and then its claimants.
+ * Look-ups that have to ask: the node that was named, or a key's index nodes and then its holders.
  * Those who ask the same question share one look-up. For the names loop.
  */
 #pragma once

@@ -60,7 +60,7 @@ static bool is_from_this_host(const struct client *client)
     return false;
 }
 
-static void answer_query(int fd, int32_t service)
+static void reply_to_query(int fd, int32_t service)
 {
     char key[KEY_SIZE];
     key_of_service(service, key);
@@ -80,7 +80,7 @@ static void answer_query(int fd, int32_t service)
 static bool obey(const struct client *client, const struct wire_message *message)
 {
     if (message->operation == WIRE_QUERY) {
-        answer_query(client->watch.fd, message->service);
+        reply_to_query(client->watch.fd, message->service);
         return true;
     }
     if (message->operation == WIRE_REPLY || !message->service || !is_from_this_host(client))
@@ -133,7 +133,7 @@ static void on_readable(void *client)
         end_slow_client(client);
 }
 
-/* The oldest makes way, so that clients who never finish cannot keep a new one out. */
+/* The oldest is closed, so that clients who never finish cannot keep a new one out. */
 static bool keep_waiting(const struct client *started)
 {
     if (slow_count == MOST_SLOW_CLIENTS)

@@ -10,7 +10,7 @@
 extern struct loop *names_loop;
 extern const struct settings *names_settings;
 
-/* Seconds that another node has for an answer. */
+/* Seconds that another node has to reply. */
 #define ASK_TIMEOUT 2.0
 
 #define NAME_COUNTERS(X)                                                                           \

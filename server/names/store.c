@@ -10,7 +10,7 @@
 static const char *const steps[] = {
     "CREATE TABLE names (generation INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
     " expires REAL NOT NULL, pid INTEGER NOT NULL, boot TEXT, record_json TEXT NOT NULL);"
-    /* What this node knows as a home: see claims.h. */
+    /* This node's part of the index: see index.h. */
     "CREATE TABLE name_claims (key TEXT NOT NULL, node TEXT NOT NULL, registered_at TEXT NOT NULL,"
     " expires REAL NOT NULL, PRIMARY KEY (key, node)) WITHOUT ROWID",
 };

@@ -9,7 +9,7 @@
 bool name_store_open(int64_t *generation, struct error *err);
 /* Some of the records that follow a generation, in order, each with its `pid`. None at the end. */
 json_t *name_store_load(int64_t after, struct error *err);
-/* Returns when all earlier jobs have been answered. */
+/* Returns when all earlier jobs have ended. */
 void name_store_drain(void);
 
 /* Replaces the entry of the record's name. */

@@ -22,14 +22,15 @@ struct ports {
 };
 
 /* A refresh, which ends when each peer that it waits for has answered. */
-struct round {
+struct refresh {
     struct callback callback;
     size_t pending;
 };
 
-struct seat {
-    struct round *round;
-    struct seat *next;
+/* One of the refreshes that wait for a call to a peer. */
+struct waiting {
+    struct refresh *refresh;
+    struct waiting *next;
 };
 
 struct peer {
@@ -37,8 +38,8 @@ struct peer {
     struct address_entry *entries; /* kept while the peer is away */
     size_t count;
     double asked_at;
-    struct error failure; /* of the last call */
-    struct seat *seats;   /* not NULL while a call is under way */
+    struct error failure;    /* of the last call */
+    struct waiting *waiting; /* not NULL while a call is under way */
     UT_hash_handle hh;
 };
 
@@ -133,19 +134,19 @@ static void conclude(json_t *args, struct callback callback)
     callback_ok(callback, json_null());
 }
 
-static void leave_round(struct round *round)
+static void count_down(struct refresh *refresh)
 {
     pthread_mutex_lock(&lock);
-    bool last = !--round->pending;
+    bool last = !--refresh->pending;
     pthread_mutex_unlock(&lock);
     if (!last)
         return;
-    if (round->callback.give)
-        loop_call(loop, conclude, NULL, round->callback);
-    free(round);
+    if (refresh->callback.give)
+        loop_call(loop, conclude, NULL, refresh->callback);
+    free(refresh);
 }
 
-static void peer_answered(void *arg, json_t *result, const struct error *err)
+static void on_ports(void *arg, json_t *result, const struct error *err)
 {
     struct peer *peer = arg;
     pthread_mutex_lock(&lock);
@@ -153,13 +154,13 @@ static void peer_answered(void *arg, json_t *result, const struct error *err)
         store_ports(peer, json_object_get(result, "ports"));
     peer->failure = err ? *err : (struct error){0};
     peer->asked_at = clock_now();
-    struct seat *seats = peer->seats, *seat, *next;
-    peer->seats = NULL;
+    struct waiting *all = peer->waiting, *waiting, *next;
+    peer->waiting = NULL;
     pthread_mutex_unlock(&lock);
     json_decref(result);
-    LL_FOREACH_SAFE(seats, seat, next) {
-        leave_round(seat->round);
-        free(seat);
+    LL_FOREACH_SAFE(all, waiting, next) {
+        count_down(waiting->refresh);
+        free(waiting);
     }
 }
 
@@ -176,7 +177,7 @@ static bool is_due(const struct peer *peer, double max_age)
     return peer->asked_at == 0 || clock_now() - peer->asked_at >= pause;
 }
 
-static void join_call(struct round *round, const char *name, double max_age)
+static void join_call(struct refresh *refresh, const char *name, double max_age)
 {
     pthread_mutex_lock(&lock);
     struct peer *peer = find_peer(name);
@@ -184,37 +185,37 @@ static void join_call(struct round *round, const char *name, double max_age)
         COPY_TEXT(peer->name, name);
         HASH_ADD_STR(peers, name, peer);
     }
-    struct seat *seat = peer && is_due(peer, max_age) ? malloc(sizeof *seat) : NULL;
-    bool first = seat && !peer->seats;
-    if (seat) {
-        seat->round = round;
-        round->pending++;
-        LL_PREPEND(peer->seats, seat);
+    struct waiting *waiting = peer && is_due(peer, max_age) ? malloc(sizeof *waiting) : NULL;
+    bool first = waiting && !peer->waiting;
+    if (waiting) {
+        waiting->refresh = refresh;
+        refresh->pending++;
+        LL_PREPEND(peer->waiting, waiting);
     }
     pthread_mutex_unlock(&lock);
     if (first)
         peers_call(name, "fabric_ports", json_object(), call_seconds,
-                   (struct callback){peer_answered, peer});
+                   (struct callback){on_ports, peer});
 }
 
 void addresses_refresh(const char *node, double max_age, struct callback callback)
 {
-    struct round *round = malloc(sizeof *round);
-    if (!round) {
+    struct refresh *refresh = malloc(sizeof *refresh);
+    if (!refresh) {
         callback_ok(callback, NULL);
         return;
     }
-    *round = (struct round){callback, 1};
+    *refresh = (struct refresh){callback, 1};
     struct strings names = {0};
     struct error err;
     if (!node)
         peers_names(&names, &err);
     else if (strcmp(node, peers_self()) && peers_check(node, &err))
-        join_call(round, node, max_age);
+        join_call(refresh, node, max_age);
     for (size_t i = 0; i < names.count; i++)
-        join_call(round, names.items[i], max_age);
+        join_call(refresh, names.items[i], max_age);
     strings_free(&names);
-    leave_round(round);
+    count_down(refresh);
 }
 
 /* ---- Look-ups ---- */

@@ -18,8 +18,8 @@ void addresses_start(struct loop *owner);
 void addresses_stop(void);
 
 /*
- * Asks a peer, or with NULL all of them, unless it was asked within `max_age` seconds. The answer
- * comes on the loop, and is an error only when the gateway stops.
+ * Asks a peer, or with NULL all of them, unless it was asked within `max_age` seconds. The
+ * callback runs on the loop. A peer that cannot be reached does not make it fail.
  */
 void addresses_refresh(const char *node, double max_age, struct callback callback);
 

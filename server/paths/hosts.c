@@ -163,9 +163,13 @@ bool hosts_start(const struct settings *settings, struct error *err)
 {
     hosts_file->path = settings->acm_hosts_file;
     address_file->path = settings->acm_address_file;
-    for (struct file *file = files; file < files + COUNT_OF(files); file++)
-        if (*file->path && !(file->content = read_file(file, err)))
+    for (struct file *file = files; file < files + COUNT_OF(files); file++) {
+        if (!*file->path)
+            continue;
+        file->content = read_file(file, err);
+        if (!file->content)
             return false;
+    }
     return true;
 }
 

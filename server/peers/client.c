@@ -202,7 +202,8 @@ static void complete(struct call *call, CURLcode code)
     }
     /* libcurl repeats a call whose connection broke, and the peer may have seen the first. */
     if (!reply && (err.code == STATUS_STOPPING || err.code == STATUS_REPLAYED)) {
-        verified = fail_within(&err, "%s", call->node);
+        error_prefix(&err, "%s", call->node);
+        verified = false;
         err.code = STATUS_PEER_UNREACHABLE;
     }
     directory_report(call->node, verified ? NULL : &err);

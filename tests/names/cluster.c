@@ -1,4 +1,4 @@
-/* Names across gateways: homes, the cache, rival claims, and nodes that do not answer. */
+/* Names across gateways: index nodes, the cache, several holders, and nodes that do not answer. */
 #include "tests/names/support.h"
 
 static void start_all(struct gateway **nodes, size_t count, const char *cache_ttl)
@@ -10,7 +10,7 @@ static void start_all(struct gateway **nodes, size_t count, const char *cache_tt
     }
 }
 
-TEST(a_name_is_found_from_every_node_with_few_requests_and_the_later_claim_wins)
+TEST(a_name_is_found_from_every_node_with_few_requests_and_the_later_registration_wins)
 {
     enum {
         NODES = 8,
@@ -32,7 +32,7 @@ TEST(a_name_is_found_from_every_node_with_few_requests_and_the_later_claim_wins)
         assert_string_equal(text_of(found, "name"), name);
 
         put_name(second, name, OTHER_ADDRESS, "");
-        put_name(first, name, address, ""); /* a renewal is not a new claim */
+        put_name(first, name, address, ""); /* a renewal is not a new registration */
         assert_int_equal(int_of(expect(get(first, "/v1/resolve?%s", query), 200), "claims"), 2);
         for (int node = 0; node < NODES; node++)
             assert_string_equal(resolved(n[node], query), OTHER_ADDRESS);
@@ -44,7 +44,7 @@ TEST(a_name_is_found_from_every_node_with_few_requests_and_the_later_claim_wins)
     assert_string_equal(resolved(n[0], "name=nowhere"), "not_found");
     assert_in_range(name_count(n[0], "lookup_requests") - before, 2, 3);
 
-    /* Whichever two nodes are lost, a home is left. */
+    /* Whichever two nodes are lost, an index node is left. */
     gateway_kill(n[6]);
     gateway_kill(n[7]);
     for (int i = 0; i < 6; i++)
@@ -67,7 +67,7 @@ TEST(a_lookup_among_a_thousand_nodes_asks_three)
     assert_string_equal(resolved(a, "name=db"), ADDRESS);
 }
 
-TEST(homes_that_were_away_or_lost_their_state_are_told_again)
+TEST(index_nodes_that_were_away_or_lost_their_state_are_told_again)
 {
     enum {
         NODES = 5,

@@ -16,8 +16,9 @@ static int pkey_slot(const struct source *source, unsigned pkey)
 /* Moves to the first usable source at or after `source_index`. */
 static bool next_usable(struct acm_endpoint *endpoint)
 {
-    while ((endpoint->source = cache_source(endpoint->source_index)) && !endpoint->source->client)
-        endpoint->source_index++;
+    endpoint->source = cache_source(endpoint->source_index);
+    while (endpoint->source && !endpoint->source->client)
+        endpoint->source = cache_source(++endpoint->source_index);
     return endpoint->source;
 }
 

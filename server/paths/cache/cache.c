@@ -74,7 +74,10 @@ static void add_new_sources(void)
         struct source **source = sources;
         while (*source && !same_port(&(*source)->port, &surveyed[i]))
             source++;
-        if (!*source && (*source = source_new(&owner, &surveyed[i])))
+        if (*source)
+            continue;
+        *source = source_new(&owner, &surveyed[i]);
+        if (*source)
             source_count++;
     }
 }

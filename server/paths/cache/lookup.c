@@ -81,7 +81,7 @@ static void fail_no_path(struct lookup *lookup)
     conclude(lookup, &err);
 }
 
-/* That there is no path is believed only briefly, since no trap says when one appears. */
+/* The absence of a path is cached only briefly, since no trap says when one appears. */
 static bool group_serves(const struct lookup *lookup)
 {
     const struct group *group = lookup->group;

@@ -25,7 +25,7 @@ static int (*create_writer)(void *);
 static void (*close_writer)(void *);
 /* The library's own structure takes 200 bytes. */
 static uint64_t writer_state[128];
-static int claim = -1;
+static int lock_fd = -1;
 
 static bool load(struct error *err)
 {
@@ -66,12 +66,12 @@ static bool load(struct error *err)
  */
 static bool claim_segment(struct error *err)
 {
-    claim = shm_open(SEGMENT, O_RDONLY | O_CREAT, 0644);
-    if (claim < 0)
+    lock_fd = shm_open(SEGMENT, O_RDONLY | O_CREAT, 0644);
+    if (lock_fd < 0)
         return fail_errno(err, "cannot open /dev/shm/" SEGMENT);
     /* A broken lease sends a signal: make it one that is ignored. */
-    if (!flock(claim, LOCK_EX | LOCK_NB) && !fcntl(claim, F_SETSIG, SIGURG) &&
-        !fcntl(claim, F_SETLEASE, F_RDLCK) && !fcntl(claim, F_SETLEASE, F_UNLCK))
+    if (!flock(lock_fd, LOCK_EX | LOCK_NB) && !fcntl(lock_fd, F_SETSIG, SIGURG) &&
+        !fcntl(lock_fd, F_SETLEASE, F_RDLCK) && !fcntl(lock_fd, F_SETLEASE, F_UNLCK))
         return true;
     if (errno == EAGAIN || errno == EACCES)
         return fail(err, STATUS_CONFLICT,
@@ -108,5 +108,5 @@ void opasadb_close(void)
     if (db.writer)
         close_writer(db.writer);
     db.writer = NULL;
-    close_fd(&claim);
+    close_fd(&lock_fd);
 }

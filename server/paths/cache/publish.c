@@ -17,20 +17,20 @@ static struct timer timer;
  * The library files a path under the one fabric that its service id leads to, so each range of
  * ids gets a fabric of its own there. Readers take the id 0 for all ids that no range holds.
  */
-struct shelf {
+struct id_range {
     struct group_key key;
     uint64_t high;
 };
 
-static size_t list_shelves(struct shelf shelves[MOST_SERVICES + 1])
+static size_t list_ranges(struct id_range ranges[MOST_SERVICES + 1])
 {
     const struct services *services = cache_services();
     size_t count = 0;
     for (; count < services->count; count++)
-        shelves[count] = (struct shelf){{.service_id = services->ranges[count].low},
-                                        services->ranges[count].high};
+        ranges[count] = (struct id_range){{.service_id = services->ranges[count].low},
+                                          services->ranges[count].high};
     if (settings->default_fabric == DEFAULT_FABRIC_ALL)
-        shelves[count++] = (struct shelf){.key.partition = DEFAULT_PARTITION};
+        ranges[count++] = (struct id_range){.key.partition = DEFAULT_PARTITION};
     return count;
 }
 
@@ -60,18 +60,18 @@ static int add_paths(const struct source *source, struct group_key key)
 }
 
 /* Names must differ, since the library finds a fabric by its name alone. */
-static int add_fabric(const struct source *source, struct shelf shelf,
+static int add_fabric(const struct source *source, struct id_range range,
                       const struct ibv_path_record *sample, size_t number)
 {
-    const char *known = fabric_name(source, shelf.key.service_id, be16toh(sample->pkey));
+    const char *known = fabric_name(source, range.key.service_id, be16toh(sample->pkey));
     uint64_t prefix = htobe64(source->port.gid.prefix);
     char name[OPASADB_NAME_SIZE];
     snprintf(name, sizeof name, "%.24s#%zu", known ? known : "partition", number);
     int failure = db->add_vfab(db->writer, name, prefix, sample->pkey,
                                htobe16(be16toh(sample->qosclass_sl) & 0xf));
     return failure ? failure
-                   : db->add_sid(db->writer, prefix, htobe64(shelf.key.service_id),
-                                 htobe64(shelf.high), name);
+                   : db->add_sid(db->writer, prefix, htobe64(range.key.service_id),
+                                 htobe64(range.high), name);
 }
 
 static int add_port(const struct port_facts *port)
@@ -87,17 +87,17 @@ static int add_port(const struct port_facts *port)
     return db->add_port(db->writer, record);
 }
 
-static int add_shelf(struct source *const *ports, struct shelf shelf, size_t *fabric_count)
+static int add_range(struct source *const *ports, struct id_range range, size_t *fabric_count)
 {
     bool has_fabric = false;
     int failure = 0;
     for (; *ports && !failure; ports++) {
-        const struct ibv_path_record *sample = sample_path(*ports, shelf.key);
+        const struct ibv_path_record *sample = sample_path(*ports, range.key);
         if (sample && !has_fabric)
-            failure = add_fabric(*ports, shelf, sample, ++*fabric_count);
+            failure = add_fabric(*ports, range, sample, ++*fabric_count);
         has_fabric |= sample != NULL;
         if (sample && !failure)
-            failure = add_paths(*ports, shelf.key);
+            failure = add_paths(*ports, range.key);
     }
     return failure;
 }
@@ -117,9 +117,9 @@ static int add_subnet(size_t first, size_t *fabric_count)
     int failure = db->add_subnet(db->writer, htobe64(prefix));
     for (size_t i = 0; i < port_count && !failure; i++)
         failure = add_port(&ports[i]->port);
-    struct shelf shelves[MOST_SERVICES + 1];
-    for (size_t i = 0, count = list_shelves(shelves); i < count && !failure; i++)
-        failure = add_shelf(ports, shelves[i], fabric_count);
+    struct id_range ranges[MOST_SERVICES + 1];
+    for (size_t i = 0, count = list_ranges(ranges); i < count && !failure; i++)
+        failure = add_range(ports, ranges[i], fabric_count);
     return failure;
 }
 
@@ -142,7 +142,7 @@ static void publish(void *arg)
     (void)arg;
     for (size_t i = 0; cache_source(i); i++)
         if (cache_source(i)->scan && cache_source(i)->state == SOURCE_LIVE)
-            return; /* its end asks again */
+            return; /* the copy under way schedules another when it ends */
     size_t fabric_count = 0;
     int failure = make_room();
     for (size_t i = 0; cache_source(i) && !failure; i++)

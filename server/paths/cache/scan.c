@@ -221,7 +221,7 @@ static void fabrics_answered(struct sa_query *query, const struct sa_packet *rep
         fabrics->count +=
             mad_fabric(reply, i, record) && port_pkey_index(&scan->source->port, record->pkey) >= 0;
     }
-    /* Silence is how an SA without virtual fabrics may answer, but not one that has had them. */
+    /* An SA without virtual fabrics may not reply. That is an error only if it has had some. */
     settle(scan, scan->source->fabrics.count ? err : NULL);
 }
 

@@ -44,7 +44,8 @@ static void trap_answered(struct sa_query *query, const struct sa_packet *reply,
 {
     struct source *source = ((struct trap_query *)query)->source;
     source->trap_refused |= err || !reply->count;
-    if (--source->traps_pending || source->leaving)
+    source->traps_pending--;
+    if (source->traps_pending || source->leaving)
         return;
     counter_add(COUNTER_SUBSCRIPTIONS, !source->trap_refused);
     set_subscribed(source, !source->trap_refused);

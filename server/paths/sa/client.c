@@ -109,7 +109,7 @@ static void give_up(struct sa_query *query)
         finish(query, NULL, &err);
         return;
     }
-    /* Nothing at all has come, so those in the queue would only wait their turn to fail. */
+    /* The SA has replied to nothing, so the queued queries fail now instead of timing out. */
     client->hooks.presence(client->hooks.arg, &err);
     sa_client_abort(client, &err);
 }

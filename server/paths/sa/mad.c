@@ -222,7 +222,7 @@ static enum sa_outcome outcome_of(uint16_t status)
     return !status || status == UMAD_SA_STATUS_NO_RECORDS << 8 ? SA_RECORDS : SA_REFUSED;
 }
 
-/* A table that lost its later segments still has status 0: only its length gives it away. */
+/* A table that lost its later segments still has status 0: only its length shows the loss. */
 static bool measure_table(struct sa_packet *packet, size_t payload, size_t least)
 {
     if (!payload)

@@ -1,9 +1,9 @@
-#include "server/names/homes.h"
+#include "server/names/index_nodes.h"
 
 #include "base/clock.h"
 #include "base/fields.h"
 #include "base/log.h"
-#include "server/names/claims.h"
+#include "server/names/index.h"
 #include "server/names/registry.h"
 #include "server/names/service.h"
 #include "server/peers/peers.h"
@@ -21,7 +21,7 @@ enum {
 };
 #define TICK 1.0
 
-struct receipt {
+struct held_reply {
     unsigned pending;
     struct callback callback;
     json_t *result;
@@ -29,7 +29,7 @@ struct receipt {
 
 struct notice {
     struct notice *prev, *next;
-    struct receipt *receipt;
+    struct held_reply *held;
     char key[];
 };
 
@@ -41,7 +41,7 @@ struct member {
     struct notice *urgent, *later; /* with and without somebody waiting */
     struct notice *sent;
     bool calling;
-    bool behind;    /* it is owed every key */
+    bool behind;    /* it may have missed notices, so every key is to be sent again */
     double backoff; /* above 0 while calls fail; nothing is queued then */
     double retry_at;
     UT_hash_handle hh;
@@ -52,34 +52,36 @@ static uint64_t membership;    /* a digest of the list of peers */
 static double listed_at, refresh_at;
 static struct timer ticker;
 
-struct receipt *receipt_new(void)
+struct held_reply *held_reply_new(void)
 {
-    struct receipt *receipt = calloc(1, sizeof *receipt);
-    if (receipt)
-        receipt->pending = 1;
-    return receipt;
+    struct held_reply *held = calloc(1, sizeof *held);
+    if (held)
+        held->pending = 1;
+    return held;
 }
 
-static void receipt_release(struct receipt *receipt)
+static void held_reply_release(struct held_reply *held)
 {
-    if (!receipt || --receipt->pending)
+    if (!held)
         return;
-    callback_ok(receipt->callback, receipt->result);
-    free(receipt);
+    if (--held->pending > 0)
+        return;
+    callback_ok(held->callback, held->result);
+    free(held);
 }
 
-void receipt_answer(struct receipt *receipt, struct callback callback, json_t *result)
+void held_reply_send(struct held_reply *held, struct callback callback, json_t *result)
 {
-    if (!receipt) {
+    if (!held) {
         callback_ok(callback, result);
         return;
     }
-    receipt->callback = callback;
-    receipt->result = result;
-    receipt_release(receipt);
+    held->callback = callback;
+    held->result = result;
+    held_reply_release(held);
 }
 
-/* ---- Members and homes ---- */
+/* ---- Choosing index nodes ---- */
 
 static uint64_t hash(const char *text)
 {
@@ -106,7 +108,7 @@ static uint64_t list_member(const char *name)
     return member ? member->seed : 0;
 }
 
-/* The peers can be reloaded, which moves some keys to other homes. */
+/* The peers can be reloaded, which moves some keys to other index nodes. */
 static void list_members(void)
 {
     if (members && clock_now() < listed_at + TICK)
@@ -127,79 +129,79 @@ static void list_members(void)
     strings_free(&names);
 }
 
-static size_t choose_homes(const char *key, struct member *homes[HOMES])
+static size_t choose_index_nodes(const char *key, struct member *index_nodes[INDEX_NODES])
 {
-    uint64_t key_hash = hash(key), scores[HOMES] = {0};
+    uint64_t key_hash = hash(key), scores[INDEX_NODES] = {0};
     size_t count = 0;
     for (struct member *member = members; member; member = member->hh.next) {
         /* splitmix64's finalizer. Changing the score changes the protocol. */
         uint64_t score = key_hash ^ member->seed;
         score = (score ^ score >> 30) * 0xbf58476d1ce4e5b9;
         score = (score ^ score >> 27) * 0x94d049bb133111eb;
-        if (!member->listed || (count == HOMES && score <= scores[HOMES - 1]))
+        if (!member->listed || (count == INDEX_NODES && score <= scores[INDEX_NODES - 1]))
             continue;
-        size_t place = count < HOMES ? count++ : HOMES - 1;
+        size_t place = count < INDEX_NODES ? count++ : INDEX_NODES - 1;
         for (; place && scores[place - 1] < score; place--) {
             scores[place] = scores[place - 1];
-            homes[place] = homes[place - 1];
+            index_nodes[place] = index_nodes[place - 1];
         }
         scores[place] = score;
-        homes[place] = member;
+        index_nodes[place] = member;
     }
     return count;
 }
 
-size_t homes_of(const char *key, const char *homes[HOMES])
+size_t index_nodes_of(const char *key, const char *index_nodes[INDEX_NODES])
 {
-    struct member *chosen[HOMES];
+    struct member *chosen[INDEX_NODES];
     list_members();
-    size_t count = choose_homes(key, chosen);
+    size_t count = choose_index_nodes(key, chosen);
     for (size_t i = 0; i < count; i++)
-        homes[i] = chosen[i]->name;
+        index_nodes[i] = chosen[i]->name;
     return count;
 }
 
-static bool is_home(const struct member *member, const char *key)
+static bool is_index_node(const struct member *member, const char *key)
 {
-    struct member *homes[HOMES];
-    for (size_t i = choose_homes(key, homes); i--;)
-        if (homes[i] == member)
+    struct member *index_nodes[INDEX_NODES];
+    for (size_t i = choose_index_nodes(key, index_nodes); i--;)
+        if (index_nodes[i] == member)
             return true;
     return false;
 }
 
-/* ---- Telling them ---- */
+/* ---- Notifying them ---- */
 
 static void drop_notices(struct notice **notices)
 {
     for (struct notice *notice = *notices, *after; notice; notice = after) {
         after = notice->next;
-        receipt_release(notice->receipt);
+        held_reply_release(notice->held);
         free(notice);
     }
     *notices = NULL;
 }
 
-static reply_fn on_told;
+static reply_fn on_notices_sent;
 
-/* A key's state is read as it is sent, one call at a time, so the order of notices is no matter. */
-static void tell(struct member *member)
+/* A key's state is read as it is sent, one call at a time, so notices may come in any order. */
+static void send_notices(struct member *member)
 {
-    json_t *claims = json_object();
+    json_t *keys = json_object();
     for (int i = 0; i < BATCH && (member->urgent || member->later); i++) {
         struct notice **from = member->urgent ? &member->urgent : &member->later, *notice = *from;
         DL_DELETE(*from, notice);
         LL_PREPEND(member->sent, notice);
         const struct entry *entry = registry_find(notice->key);
-        json_object_set_new(claims, notice->key,
+        json_object_set_new(keys, notice->key,
                             entry ? json_string(entry->registered_at) : json_null());
     }
     member->calling = true;
-    peers_call(member->name, "names.claim", json_pack("{so}", "claims", claims), ASK_TIMEOUT,
-               loop_callback(names_loop, on_told, member->seed));
+    peers_call(member->name, "names.claim", json_pack("{so}", "claims", keys), ASK_TIMEOUT,
+               loop_callback(names_loop, on_notices_sent, member->seed));
 }
 
-static void notify(struct member *member, const char *key, struct receipt *receipt)
+static void notify(struct member *member, const char *key, struct held_reply *held)
 {
     if (member->backoff > 0 || !strcmp(member->name, peers_self()))
         return;
@@ -210,41 +212,45 @@ static void notify(struct member *member, const char *key, struct receipt *recei
         return;
     }
     memcpy(notice->key, key, size);
-    notice->receipt = receipt;
-    if (receipt)
-        receipt->pending++;
-    struct notice **queue = receipt ? &member->urgent : &member->later;
+    notice->held = held;
+    if (held)
+        held->pending++;
+    struct notice **queue = held ? &member->urgent : &member->later;
     DL_APPEND(*queue, notice);
     if (!member->calling)
-        tell(member);
+        send_notices(member);
 }
 
-/* A home named others that claim our name. They must hear of us too, or they would not look. */
-static void meet_rivals(const struct member *home, const struct notice *notice, json_t *rivals)
+/*
+ * An index node listed other holders of our name. They are notified too, because a node that knows
+ * of no other holder resolves the name from its own registry.
+ */
+static void notify_other_holders(const struct member *index_node, const struct notice *notice,
+                                 json_t *others)
 {
-    struct entry *entry = json_array_size(rivals) ? registry_find(notice->key) : NULL;
+    struct entry *entry = json_array_size(others) ? registry_find(notice->key) : NULL;
     if (!entry || key_kind(notice->key) != KEY_NAME)
         return;
     if (!entry->contested)
-        log_info("names", "another node claims '%s' too: the later registration wins", entry->name);
+        log_info("names", "another node holds '%s' too: the later registration wins", entry->name);
     registry_contest(entry);
-    if (!is_home(home, notice->key))
+    if (!is_index_node(index_node, notice->key))
         return;
-    for (size_t i = 0; i < json_array_size(rivals); i++) {
-        const char *name = json_string_value(json_array_get(rivals, i));
-        struct member *rival = name ? find_member(hash(name)) : NULL;
-        if (rival && rival->listed && !is_home(rival, notice->key))
-            notify(rival, notice->key, notice->receipt);
+    for (size_t i = 0; i < json_array_size(others); i++) {
+        const char *name = json_string_value(json_array_get(others, i));
+        struct member *other = name ? find_member(hash(name)) : NULL;
+        if (other && other->listed && !is_index_node(other, notice->key))
+            notify(other, notice->key, notice->held);
     }
 }
 
-static void on_told(uint64_t seed, json_t *result, const struct error *err)
+static void on_notices_sent(uint64_t seed, json_t *result, const struct error *err)
 {
     struct member *member = find_member(seed);
     if (!member)
         return;
     for (const struct notice *notice = member->sent; notice; notice = notice->next)
-        meet_rivals(member, notice, json_object_get(result, notice->key));
+        notify_other_holders(member, notice, json_object_get(result, notice->key));
     drop_notices(&member->sent);
     member->calling = false;
     member->backoff = err ? fmin(fmax(TICK, 2 * member->backoff), LONGEST_BACKOFF) : 0;
@@ -254,24 +260,24 @@ static void on_told(uint64_t seed, json_t *result, const struct error *err)
         drop_notices(&member->urgent);
         drop_notices(&member->later);
     } else if (member->urgent || member->later) {
-        tell(member);
+        send_notices(member);
     }
 }
 
-static void announce(const char *key, struct receipt *receipt, bool only_if_behind)
+static void announce(const char *key, struct held_reply *held, bool only_if_behind)
 {
     if (key_kind(key) == KEY_NAME && name_is_generated(key))
-        return; /* it says where it is */
-    struct member *homes[HOMES];
-    for (size_t i = choose_homes(key, homes); i--;)
-        if (!only_if_behind || homes[i]->behind)
-            notify(homes[i], key, receipt);
+        return; /* such a name contains its node, so it needs no index */
+    struct member *index_nodes[INDEX_NODES];
+    for (size_t i = choose_index_nodes(key, index_nodes); i--;)
+        if (!only_if_behind || index_nodes[i]->behind)
+            notify(index_nodes[i], key, held);
 }
 
-void homes_announce(const char *key, struct receipt *receipt)
+void index_nodes_announce(const char *key, struct held_reply *held)
 {
     list_members();
-    announce(key, receipt, false);
+    announce(key, held, false);
 }
 
 static void catch_up(void)
@@ -293,22 +299,22 @@ static void tick(void *arg)
     double now = clock_now();
     bool refreshing = now >= refresh_at, owed = false;
     if (refreshing) {
-        refresh_at = now + CLAIM_LIFE / 3.0;
-        claims_expire();
+        refresh_at = now + INDEX_ROW_LIFE / 3.0;
+        name_index_expire();
     }
     for (struct member *member = members; member; member = member->hh.next) {
         member->behind |= refreshing;
         owed |= member->behind && member->backoff == 0;
-        /* An empty call finds out whether it is back. */
+        /* A call without keys shows whether the node can be reached again. */
         if (member->backoff > 0 && member->listed && !member->calling && now >= member->retry_at)
-            tell(member);
+            send_notices(member);
     }
     if (owed)
         catch_up();
     timer_set(names_loop, &ticker, TICK, tick, arg);
 }
 
-void homes_on_restart(json_t *args, struct callback callback)
+void index_nodes_on_restart(json_t *args, struct callback callback)
 {
     (void)callback;
     struct member *member = find_member(hash(text_at(args, "node")));
@@ -318,12 +324,12 @@ void homes_on_restart(json_t *args, struct callback callback)
     }
 }
 
-void homes_start(void)
+void index_nodes_start(void)
 {
     tick(NULL);
 }
 
-void homes_stop(void)
+void index_nodes_stop(void)
 {
     timer_cancel(names_loop, &ticker);
     struct member *member = members, *after;
