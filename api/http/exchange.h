@@ -45,6 +45,7 @@ struct request {
         char *value;
     } headers[MOST_REPLY_HEADERS];
     size_t header_count;
+    bool header_lost; /* for lack of memory */
     void (*filter)(struct request *request, unsigned status, const char *text, size_t size);
     void *state;
     void (*release)(void *state);

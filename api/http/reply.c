@@ -14,8 +14,10 @@ enum {
 void reply_header(struct request *request, const char *name, const char *value)
 {
     char *copy = request->header_count < MOST_REPLY_HEADERS ? strdup(value) : NULL;
-    if (!copy)
+    if (!copy) {
+        request->header_lost = true;
         return;
+    }
     request->headers[request->header_count].name = name;
     request->headers[request->header_count++].value = copy;
 }
@@ -30,6 +32,12 @@ void reply_response(struct request *request, unsigned status, const char *type,
                     struct MHD_Response *response)
 {
     change_record(request, status);
+    /* A reply without its signature or its range would mislead, so the connection closes instead.
+     */
+    if (response && request->header_lost) {
+        MHD_destroy_response(response);
+        response = NULL;
+    }
     if (response) {
         if (connections_starved()) /* so that the next client can have this descriptor */
             MHD_add_response_header(response, "Connection", "close");
@@ -130,9 +138,13 @@ void reply_page(struct request *request, const char *plural, json_t *items)
     int64_t limit = DEFAULT_PAGE, first = 0, count = (int64_t)json_array_size(items);
     if (query_int(request, "limit", 1, LARGEST_PAGE, &limit) &&
         query_int(request, "cursor", 0, INT32_MAX, &first)) {
-        json_t *page = json_array();
-        for (int64_t i = first; i < count && i < first + limit; i++)
-            json_array_append_new(page, json_deep_copy(json_array_get(items, (size_t)i)));
+        json_t *page = items ? json_array() : NULL;
+        for (int64_t i = first; page && i < count && i < first + limit; i++) {
+            if (json_array_append_new(page, json_deep_copy(json_array_get(items, (size_t)i)))) {
+                json_decref(page);
+                page = NULL; /* so the reply is "out of memory", and not a page with gaps */
+            }
+        }
         json_t *next =
             first + limit < count ? json_sprintf("%d", (int)(first + limit)) : json_null();
         reply_json(request, MHD_HTTP_OK, json_pack("{so so}", plural, page, "next_cursor", next));

@@ -69,6 +69,18 @@ static void give_change(void *request, json_t *result, const struct error *err)
     }
 }
 
+/* Adds what the request says outside its body. */
+static bool complete_change(const struct request *request, const char *action, json_t *change,
+                            struct error *err)
+{
+    json_t *more = json_pack("{ss ss so so}", "action", action, "name", request_param(request, 0),
+                             "if_match", json_bytes(request_header(request, "If-Match")),
+                             "if_none_match", json_bytes(request_header(request, "If-None-Match")));
+    bool ok = !json_object_update(change, more);
+    json_decref(more);
+    return ok || fail_memory(err);
+}
+
 /* Takes `change`, which has the fields of the body. */
 static void send_change(struct request *request, const char *action, json_t *change)
 {
@@ -77,19 +89,16 @@ static void send_change(struct request *request, const char *action, json_t *cha
     /* A crashed libfabric program's entry may be cleared by hand. */
     bool may_touch = !name_is_generated(name) ||
                      (!strcmp(action, "delete") && text_starts(name, LIBFABRIC_PREFIX));
-    if (!name_check(name, &err) ||
-        (!may_touch && !fail(&err, STATUS_INVALID,
-                             "the gateway keeps the names under " LIBFABRIC_PREFIX
-                             " and " GATEWAY_PREFIX " itself: choose another"))) {
+    bool ok = name_check(name, &err);
+    if (ok && !may_touch)
+        ok = fail(&err, STATUS_INVALID,
+                  "the gateway keeps the names under " LIBFABRIC_PREFIX " and " GATEWAY_PREFIX
+                  " itself: choose another");
+    if (!ok || !complete_change(request, action, change, &err)) {
         json_decref(change);
         reply_error(request, &err);
         return;
     }
-    json_object_set_new(change, "action", json_string(action));
-    json_object_set_new(change, "name", json_string(name));
-    json_object_set_new(change, "if_match", json_bytes(request_header(request, "If-Match")));
-    json_object_set_new(change, "if_none_match",
-                        json_bytes(request_header(request, "If-None-Match")));
     names_change(change, (struct callback){give_change, request});
 }
 

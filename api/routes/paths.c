@@ -8,9 +8,15 @@ static void get_paths(struct request *request)
 {
     json_t *query = json_object();
     char names[] = PATH_PARAMETERS, *rest = names;
+    bool failed = !query;
     for (const char *name; (name = strsep(&rest, "|"));)
         if (request_query(request, name))
-            json_object_set_new(query, name, json_bytes(request_query(request, name)));
+            failed |= json_object_set_new(query, name, json_bytes(request_query(request, name)));
+    if (failed) {
+        json_decref(query);
+        reply_fail(request, STATUS_NO_MEMORY, "out of memory");
+        return;
+    }
     paths_find(query, reply_callback(request));
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fields.h"
+#include "base/hash.h"
 #include "base/loop.h"
 #include "server/doctor/doctor.h"
 #include "server/lanes/lanes.h"
@@ -11,7 +12,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 #include <utlist.h>
 
 /* How long a reader waits for peers that replied last time. */
@@ -101,8 +101,14 @@ static struct node *node_named(const char *name)
     COPY_TEXT(node->name, name);
     node->id = HASH_CNT(by_id, node_ids);
     HASH_ADD(by_name, nodes, name, strlen(name), node);
-    HASH_ADD(by_id, node_ids, id, sizeof node->id, node);
-    return node;
+    if (hash_added(node->by_name)) {
+        HASH_ADD(by_id, node_ids, id, sizeof node->id, node);
+        if (hash_added(node->by_id))
+            return node;
+        HASH_DELETE(by_name, nodes, node);
+    }
+    free(node);
+    return NULL;
 }
 
 static void serve(void *arg)
@@ -114,6 +120,10 @@ static void serve(void *arg)
         const struct node *node = node_named(names.items[i]);
         if (node)
             json_array_append_new(list, describe(node, now));
+    }
+    if (json_array_size(list) < names.count) { /* memory was short */
+        json_decref(list);
+        list = NULL;
     }
     timer_cancel(loop, &reader->timer);
     DL_DELETE(readers, reader);
@@ -190,7 +200,7 @@ static bool list_nodes(void)
 
 static void add_reader(json_t *args, struct callback callback)
 {
-    struct reader *reader = list_nodes() ? calloc(1, sizeof *reader) : NULL;
+    struct reader *reader = args && list_nodes() ? calloc(1, sizeof *reader) : NULL;
     if (!reader) {
         callback_fail(callback, STATUS_NO_MEMORY, "out of memory");
         return;

@@ -1,13 +1,13 @@
 #include "server/names/cache.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "server/names/service.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 
 enum {
     MOST_ITEMS = 65536
@@ -53,7 +53,9 @@ void name_cache_put(const char *id, struct entry *entry, struct provenance prove
         item->until = fmin(entry->expires, entry->learnt + names_settings->name_cache_ttl);
         memcpy(item->id, id, length + 1);
         HASH_ADD(hh, items, id[0], length, item);
-    } else {
+    }
+    if (!item || !hash_added(item->hh)) {
+        free(item);
         free(entry);
     }
     pthread_mutex_unlock(&lock);

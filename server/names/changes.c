@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fields.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "server/events/events.h"
 #include "server/names/cache.h"
@@ -18,7 +19,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 #include <utlist.h>
 
 #define PROCESS_CHECK_INTERVAL 0.5
@@ -169,10 +169,13 @@ static json_t *record_to_put(const struct change *change, const struct entry *en
     for (size_t i = 0; same && i < COUNT_OF(content); i++)
         same =
             json_equal(json_object_get(record, content[i]), json_object_get(present, content[i]));
-    if (!same)
-        json_object_set_new(record, "generation", json_integer(++generation));
-    json_decref(same ? record : present);
-    return same ? present : record;
+    bool failed = !record || (entry && !present);
+    if (!same && !failed)
+        failed = json_object_set_new(record, "generation", json_integer(++generation));
+    json_t *chosen = failed ? NULL : json_incref(same ? present : record);
+    json_decref(record);
+    json_decref(present);
+    return chosen;
 }
 
 static reply_fn on_stored;
@@ -193,11 +196,10 @@ static bool send_to_store(struct change *change, struct error *err)
         return true;
     }
     change->record = puts ? record_to_put(change, entry) : entry_record(entry);
-    if (!change->record)
-        return fail_memory(err);
     double lease = number_at(change->args, "ttl");
     lease = lease > 0 ? lease : puts ? names_settings->name_ttl : entry->lease;
-    name_record_lease(change->record, lease, lease);
+    if (!name_record_lease(change->record, lease, lease))
+        return fail_memory(err);
     change->since = clock_now();
     change->creates = !entry;
     creating += change->creates;
@@ -216,15 +218,16 @@ static struct change *pop(struct change *first)
     return rest;
 }
 
-static void begin(struct change *first)
+static bool list(struct change *change, struct error *err)
 {
-    struct error err;
-    for (; first && !send_to_store(first, &err); first = pop(first))
-        callback_error(first->callback, &err);
-    if (first) {
-        HASH_ADD_KEYPTR(by_name, changes_by_name, first->name, strlen(first->name), first);
-        HASH_ADD(by_id, changes_by_id, id, sizeof first->id, first);
-    }
+    HASH_ADD_KEYPTR(by_name, changes_by_name, change->name, strlen(change->name), change);
+    if (!hash_added(change->by_name))
+        return fail_memory(err);
+    HASH_ADD(by_id, changes_by_id, id, sizeof change->id, change);
+    if (hash_added(change->by_id))
+        return true;
+    HASH_DELETE(by_name, changes_by_name, change);
+    return fail_memory(err);
 }
 
 static void unlist(struct change *change)
@@ -232,6 +235,20 @@ static void unlist(struct change *change)
     HASH_DELETE(by_name, changes_by_name, change);
     HASH_DELETE(by_id, changes_by_id, change);
     creating -= change->creates;
+}
+
+/* Sends the first change of a name that can be made to the journal, and fails those before it. */
+static void begin(struct change *first)
+{
+    for (; first; first = pop(first)) {
+        struct error err;
+        if (list(first, &err)) {
+            if (send_to_store(first, &err))
+                return;
+            unlist(first);
+        }
+        callback_error(first->callback, &err);
+    }
 }
 
 static json_t *apply(const struct change *change, struct held_reply *held)
@@ -305,11 +322,12 @@ bool changes_wire_add(int32_t service, struct psm_address address)
     }
     psm_address_format(address, text);
     json_t *record = name_record_new(name, text, service, peers_self(), ORIGIN_LIBFABRIC, NULL);
-    json_object_set_new(record, "generation", json_integer(++generation));
-    name_record_lease(record, names_settings->name_server_ttl, names_settings->name_server_ttl);
+    double lease = names_settings->name_server_ttl;
+    bool built = !json_object_set_new(record, "generation", json_integer(++generation)) &&
+                 name_record_lease(record, lease, lease);
     /* A process that cannot be seen now is in another pid namespace, and is left to its lease. */
     int pid = process_exists(psm_address_pid(address)) ? psm_address_pid(address) : 0;
-    bool ok = enter(record, clock_now(), pid, NULL);
+    bool ok = built && enter(record, clock_now(), pid, NULL);
     if (ok)
         name_store_put(record, pid, NO_CALLBACK);
     json_decref(record);

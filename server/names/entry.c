@@ -25,10 +25,10 @@ json_t *name_record_new(const char *name, const char *address, int32_t service, 
                      "registered_at", json_time(clock_wall()));
 }
 
-void name_record_lease(json_t *record, double lease, double left)
+bool name_record_lease(json_t *record, double lease, double left)
 {
-    json_object_set_new(record, "lease", json_real(lease));
-    json_object_set_new(record, "left", json_real(left));
+    return !json_object_set_new(record, "lease", json_real(lease)) &&
+           !json_object_set_new(record, "left", json_real(left));
 }
 
 static char *fixed_text(const json_t *record)
@@ -88,9 +88,10 @@ json_t *entry_record(const struct entry *entry)
 {
     json_t *record = json_loadb(entry->text, entry->text_size + 1, 0, NULL);
     json_object_del(record, "decoded");
-    if (entry->lease > 0)
-        name_record_lease(record, entry->lease, entry->expires - clock_now());
-    return record;
+    if (entry->lease <= 0 || name_record_lease(record, entry->lease, entry->expires - clock_now()))
+        return record;
+    json_decref(record);
+    return NULL;
 }
 
 /* printf would take a fifth of the time of a look-up. */

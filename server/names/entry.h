@@ -52,7 +52,7 @@ struct entry {
 /* A record with no lease and no generation, registered now. `metadata` is taken and may be NULL. */
 json_t *name_record_new(const char *name, const char *address, int32_t service, const char *node,
                         enum origin origin, json_t *metadata);
-void name_record_lease(json_t *record, double lease, double left);
+bool name_record_lease(json_t *record, double lease, double left);
 
 /* `left` counts from `since`. NULL if memory is short or the record is not valid. Use free(). */
 struct entry *entry_new(const json_t *record, double since);

@@ -19,8 +19,9 @@ static bool add_holders(json_t *nodes, const char *key, const char *except, stru
                                  " AND expires > ? ORDER BY registered_at DESC, node LIMIT ?",
                                  json_pack("[ssfi]", key, except, clock_wall(), MOST_HOLDERS), err);
     bool ok = rows;
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        json_array_append(nodes, json_object_get(json_array_get(rows, i), "node"));
+    for (size_t i = 0; ok && i < json_array_size(rows); i++)
+        if (json_array_append(nodes, json_object_get(json_array_get(rows, i), "node")))
+            ok = fail_memory(err);
     json_decref(rows);
     return ok;
 }
@@ -85,7 +86,11 @@ void name_index_update(json_t *args, struct callback callback)
         json_object_set_new(others, key, ours ? json_pack("[s]", peers_self()) : json_array());
     }
     json_t *job = json_deep_copy(args);
-    json_object_set_new(job, "others", others);
+    if (json_object_set_new(job, "others", others)) {
+        json_decref(job);
+        callback_ok(callback, NULL);
+        return;
+    }
     journal_call(store_rows, job, callback);
 }
 

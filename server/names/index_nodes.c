@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fields.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "server/names/index.h"
 #include "server/names/registry.h"
@@ -11,7 +12,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 #include <utlist.h>
 #include <xxhash.h>
 
@@ -95,14 +95,25 @@ static struct member *find_member(uint64_t seed)
     return member;
 }
 
+static struct member *add_member(const char *name)
+{
+    struct member *member = calloc(1, sizeof *member);
+    if (!member)
+        return NULL;
+    COPY_TEXT(member->name, name);
+    member->seed = hash(name);
+    HASH_ADD(hh, members, seed, sizeof member->seed, member);
+    if (hash_added(member->hh))
+        return member;
+    free(member);
+    return NULL;
+}
+
 static uint64_t list_member(const char *name)
 {
     struct member *member = find_member(hash(name));
-    if (!member && (member = calloc(1, sizeof *member))) {
-        COPY_TEXT(member->name, name);
-        member->seed = hash(name);
-        HASH_ADD(hh, members, seed, sizeof member->seed, member);
-    }
+    if (!member)
+        member = add_member(name);
     if (member)
         member->listed = true;
     return member ? member->seed : 0;
@@ -193,8 +204,9 @@ static void send_notices(struct member *member)
         DL_DELETE(*from, notice);
         LL_PREPEND(member->sent, notice);
         const struct entry *entry = registry_find(notice->key);
-        json_object_set_new(keys, notice->key,
-                            entry ? json_string(entry->registered_at) : json_null());
+        if (json_object_set_new(keys, notice->key,
+                                entry ? json_string(entry->registered_at) : json_null()))
+            member->behind = true;
     }
     member->calling = true;
     peers_call(member->name, "names.claim", json_pack("{so}", "claims", keys), ASK_TIMEOUT,

@@ -36,12 +36,18 @@ void names_counts(json_t *object)
 #undef X
 }
 
-void names_change(json_t *change, struct callback callback)
+/* `args` is NULL if memory was short. */
+static void call_on_loop(call_fn *fn, json_t *args, struct callback callback)
 {
-    if (change)
-        loop_call(names_loop, changes_request, change, callback);
+    if (args)
+        loop_call(names_loop, fn, args, callback);
     else
         callback_ok(callback, NULL);
+}
+
+void names_change(json_t *change, struct callback callback)
+{
+    call_on_loop(changes_request, change, callback);
 }
 
 static void get(json_t *args, struct callback callback)
@@ -59,7 +65,7 @@ static void get(json_t *args, struct callback callback)
 
 void names_get(const char *name, struct callback callback)
 {
-    loop_call(names_loop, get, json_pack("{ss}", "name", name), callback);
+    call_on_loop(get, json_pack("{ss}", "name", name), callback);
 }
 
 static void list(json_t *args, struct callback callback)
@@ -97,8 +103,8 @@ void names_resolve(const struct question *question, double wait, struct callback
         callback_fail(callback, err.code, "%s, or with --name-host if it runs no gateway",
                       err.detail);
     else
-        loop_call(
-            names_loop, resolver_ask,
+        call_on_loop(
+            resolver_ask,
             json_pack("{ss ss sf}", "node", question->node, "key", question->key, "wait", wait),
             callback);
 }

@@ -1,13 +1,13 @@
 #include "server/names/registry.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "server/names/service.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <uthash.h>
 #include <utlist.h>
 
 /* The entries under one key, newest first. */
@@ -83,6 +83,10 @@ static bool link_under(struct entry *entry, enum entry_key which, const char *ke
             return false;
         memcpy(bucket->key, key, length + 1);
         HASH_ADD(hh, buckets, key[0], length, bucket);
+        if (!hash_added(bucket->hh)) {
+            free(bucket);
+            return false;
+        }
     }
     struct link *link = &entry->links[which];
     *link = (struct link){.entry = entry, .bucket = bucket};
@@ -266,6 +270,10 @@ json_t *registry_list(const char *prefix, const char *cursor, size_t limit)
     json_t *names = json_array();
     for (size_t i = 0; i < MIN(found, limit); i++)
         json_array_append_new(names, entry_describe(first[i]));
+    if (json_array_size(names) < MIN(found, limit)) { /* memory was short */
+        json_decref(names);
+        names = NULL;
+    }
     json_t *page = json_pack("{so ss?}", "names", names, "next_cursor",
                              found > limit ? first[limit - 1]->name : NULL);
     free(first);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fields.h"
+#include "base/hash.h"
 #include "server/names/cache.h"
 #include "server/names/client.h"
 #include "server/names/index.h"
@@ -12,7 +13,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 #include <utlist.h>
 
 enum {
@@ -70,6 +70,31 @@ static struct lookup *find_lookup(const char *node, const char *key)
     return lookup;
 }
 
+static void release(struct lookup *lookup, struct waiter *waiter)
+{
+    DL_DELETE(lookup->waiters, waiter);
+    free(waiter);
+    waiter_count--;
+}
+
+static void free_lookup(struct lookup *lookup)
+{
+    timer_cancel(names_loop, &lookup->timer);
+    HASH_DELETE(by_question, lookups, lookup);
+    free(lookup->round.best);
+    free(lookup);
+}
+
+/* Fails every waiter, and frees the look-up, which must not be among `rounds`. */
+static void abandon(struct lookup *lookup, const struct error *err)
+{
+    while (lookup->waiters) {
+        callback_error(lookup->waiters->callback, err);
+        release(lookup, lookup->waiters);
+    }
+    free_lookup(lookup);
+}
+
 static void ask(struct lookup *lookup, const char *node, bool index_node)
 {
     struct round *round = &lookup->round;
@@ -102,6 +127,10 @@ static void begin_round(void *arg)
     lookup->woken = false;
     lookup->round = (struct round){.id = last_round += MOST_ASKS, .started = clock_now()};
     HASH_ADD(by_round, rounds, round.id, sizeof lookup->round.id, lookup);
+    if (!hash_added(lookup->by_round)) {
+        abandon(lookup, &(struct error){STATUS_NO_MEMORY, "out of memory"});
+        return;
+    }
     name_counters.lookups++;
     if (*lookup->question.node) {
         ask(lookup, lookup->question.node, false);
@@ -160,13 +189,6 @@ static void explain_miss(const struct lookup *lookup, struct error *err)
     }
 }
 
-static void release(struct lookup *lookup, struct waiter *waiter)
-{
-    DL_DELETE(lookup->waiters, waiter);
-    free(waiter);
-    waiter_count--;
-}
-
 static void give_entry(struct lookup *lookup)
 {
     struct round *round = &lookup->round;
@@ -210,14 +232,6 @@ static double give_miss(struct lookup *lookup, double now)
         release(lookup, waiter);
     }
     return soonest;
-}
-
-static void free_lookup(struct lookup *lookup)
-{
-    timer_cancel(names_loop, &lookup->timer);
-    HASH_DELETE(by_question, lookups, lookup);
-    free(lookup->round.best);
-    free(lookup);
 }
 
 static void end_round(struct lookup *lookup)
@@ -276,7 +290,10 @@ static struct lookup *new_lookup(const char *node, const char *key)
     COPY_TEXT(lookup->question.key, key);
     question_id(node, key, lookup->id);
     HASH_ADD(by_question, lookups, id[0], strlen(lookup->id), lookup);
-    return lookup;
+    if (hash_added(lookup->by_question))
+        return lookup;
+    free(lookup);
+    return NULL;
 }
 
 void resolver_ask(json_t *args, struct callback callback)
@@ -289,7 +306,9 @@ void resolver_ask(json_t *args, struct callback callback)
     const char *node = text_at(args, "node"), *key = text_at(args, "key");
     struct waiter *waiter = calloc(1, sizeof *waiter);
     struct lookup *lookup = find_lookup(node, key);
-    if (!waiter || (!lookup && !(lookup = new_lookup(node, key)))) {
+    if (waiter && !lookup)
+        lookup = new_lookup(node, key);
+    if (!waiter || !lookup) {
         free(waiter);
         callback_ok(callback, NULL);
         return;
@@ -318,12 +337,6 @@ void resolver_wake(const char *key)
 void resolver_stop(void)
 {
     HASH_CLEAR(by_round, rounds);
-    while (lookups) {
-        struct lookup *lookup = lookups;
-        while (lookup->waiters) {
-            callback_fail(lookup->waiters->callback, STATUS_STOPPING, "the gateway is stopping");
-            release(lookup, lookup->waiters);
-        }
-        free_lookup(lookup);
-    }
+    while (lookups)
+        abandon(lookups, &(struct error){STATUS_STOPPING, "the gateway is stopping"});
 }

@@ -75,11 +75,16 @@ void name_store_drain(void)
     json_decref(journal_run(read_highest, NULL, &ignored));
 }
 
+/* `params` is NULL if memory was short. */
+static json_t *change_row(const char *sql, json_t *params, struct error *err)
+{
+    bool ok = params ? journal_execute(sql, json_incref(params), err) : fail_memory(err);
+    return ok ? json_null() : NULL;
+}
+
 static json_t *put_row(json_t *row, struct error *err)
 {
-    bool ok =
-        journal_execute("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?)", json_incref(row), err);
-    return ok ? json_null() : NULL;
+    return change_row("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?)", row, err);
 }
 
 void name_store_put(const json_t *record, int pid, struct callback callback)
@@ -94,8 +99,7 @@ void name_store_put(const json_t *record, int pid, struct callback callback)
 
 static json_t *delete_row(json_t *key, struct error *err)
 {
-    bool ok = journal_execute("DELETE FROM names WHERE generation = ?", json_incref(key), err);
-    return ok ? json_null() : NULL;
+    return change_row("DELETE FROM names WHERE generation = ?", key, err);
 }
 
 void name_store_delete(int64_t generation, struct callback callback)

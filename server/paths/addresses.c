@@ -171,6 +171,19 @@ static struct peer *find_peer(const char *name)
     return peer;
 }
 
+static struct peer *add_peer(const char *name)
+{
+    struct peer *peer = calloc(1, sizeof *peer);
+    if (!peer)
+        return NULL;
+    COPY_TEXT(peer->name, name);
+    HASH_ADD_STR(peers, name, peer);
+    if (hash_added(peer->hh))
+        return peer;
+    free(peer);
+    return NULL;
+}
+
 static bool is_due(const struct peer *peer, double max_age)
 {
     double pause = peer->failure.code ? fmax(max_age, failure_pause_seconds) : max_age;
@@ -181,10 +194,8 @@ static void join_call(struct refresh *refresh, const char *name, double max_age)
 {
     pthread_mutex_lock(&lock);
     struct peer *peer = find_peer(name);
-    if (!peer && (peer = calloc(1, sizeof *peer))) {
-        COPY_TEXT(peer->name, name);
-        HASH_ADD_STR(peers, name, peer);
-    }
+    if (!peer)
+        peer = add_peer(name);
     struct waiting *waiting = peer && is_due(peer, max_age) ? malloc(sizeof *waiting) : NULL;
     bool first = waiting && !peer->waiting;
     if (waiting) {

@@ -1,6 +1,7 @@
 #include "server/peers/directory.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "server/events/events.h"
 
@@ -9,7 +10,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 
 enum {
     MOST_PEERS = 16384
@@ -84,6 +84,10 @@ static bool add_peer(const char *name, const char *pattern, struct error *err)
         return fail_memory(err);
     COPY_TEXT(peer->name, name);
     HASH_ADD_STR(staged, name, peer);
+    if (!hash_added(peer->hh)) {
+        free(peer);
+        return fail_memory(err);
+    }
     return fill_url(pattern, name, peer->contact.url, err);
 }
 
@@ -252,6 +256,10 @@ json_t *peers_describe(void)
     pthread_mutex_lock(&lock);
     for (const struct peer *peer = peers; peer; peer = peer->hh.next)
         json_array_append_new(list, describe(peer));
+    bool whole = json_array_size(list) == HASH_COUNT(peers);
     pthread_mutex_unlock(&lock);
-    return list;
+    if (whole)
+        return list;
+    json_decref(list);
+    return NULL;
 }

@@ -28,7 +28,7 @@ const char *peers_self(void);
 bool peers_check(const char *node, struct error *err);
 /* Adds the names of the peers, without this node's, sorted. */
 bool peers_names(struct strings *names, struct error *err);
-/* Each peer with the outcome of the last call to it, sorted by name. */
+/* Each peer with the outcome of the last call to it, sorted by name. NULL if memory is short. */
 json_t *peers_describe(void);
 
 /*

@@ -1,12 +1,13 @@
 #include "server/peers/signing.h"
 
+#include "base/hash.h"
+
 #include <gnutls/crypto.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 
 enum {
     WINDOW = 4096,
@@ -191,6 +192,10 @@ static bool take_once(const struct call_header *header, struct error *err)
             return fail_memory(err);
         caller->instance = header->from_instance;
         HASH_ADD(hh, callers, instance, sizeof(uint64_t), caller);
+        if (!hash_added(caller->hh)) {
+            free(caller);
+            return fail_memory(err);
+        }
     }
     return take_sequence(caller, header->sequence) ||
            fail(err, STATUS_REPLAYED, "this call was made before: each is taken only once");

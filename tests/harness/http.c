@@ -85,7 +85,7 @@ struct response http(const struct gateway *gateway, struct call call)
     if (strstr(header_of(response, "Content-Type"), "json"))
         response.json = json_loadb(response.body, response.size, JSON_REJECT_DUPLICATES, NULL);
     test_defer(release_json, response.json);
-    if (!gateway->program || !strcmp(gateway->program, PSMGATE)) /* not an earlier release */
+    if (!gateway->program || !strcmp(gateway->program, PSMGATE)) /* not another build */
         record(&call, response);
     return response;
 }

@@ -41,11 +41,13 @@ static bool takes_queries(const struct source *source)
 
 void fetch_refusal(const struct source *source, struct error *err)
 {
-    if (takes_queries(source))
+    if (!takes_queries(source))
+        *err = source->trouble;
+    else if (HASH_COUNT(source->fetches) < MOST_FETCHES)
+        fail_memory(err);
+    else
         error_set(err, STATUS_BUSY, "the limit of %d questions already wait for the SA: try again",
                   MOST_FETCHES);
-    else
-        *err = source->trouble;
 }
 
 static bool begin(struct source *source, const struct question *question, size_t part_count,
@@ -66,6 +68,10 @@ static bool begin(struct source *source, const struct question *question, size_t
         fetch->source = source;
         fetch->part_count = part_count;
         HASH_ADD(hh, source->fetches, question, sizeof *question, fetch);
+        if (!hash_added(fetch->hh)) {
+            free(fetch);
+            return false;
+        }
         ask(fetch);
     }
     if (waiter)

@@ -61,6 +61,10 @@ static struct node *add_node(struct table *table, const struct node_record *reco
         return NULL;
     node->record = *record;
     HASH_ADD(hh, table->nodes, record.guid, sizeof record->guid, node);
+    if (!hash_added(node->hh)) {
+        free(node);
+        return NULL;
+    }
     return table->by_lid[record->lid] = node;
 }
 

@@ -4,10 +4,9 @@
  */
 #pragma once
 
+#include "base/hash.h"
 #include "server/paths/destination.h"
 #include "server/paths/rules.h"
-
-#include <uthash.h>
 
 enum {
     MOST_SERVICES = 32,

@@ -1,0 +1,15 @@
+psmgate_test(shortage USES copying)
+if(TARGET test_memory_shortage)
+  # The gateway's own code, linked so that its allocations pass through failing_allocator.c. It
+  # lies beside the gateway, to find the worker in the same way.
+  get_target_property(sources psmgate SOURCES)
+  get_target_property(libraries psmgate LINK_LIBRARIES)
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/server/)
+  add_executable(psmgate-short-of-memory failing_allocator.c ${sources})
+  target_include_directories(psmgate-short-of-memory PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(psmgate-short-of-memory PRIVATE ${libraries})
+  foreach(function malloc calloc realloc strdup json_loadb json_loads json_dumps)
+    target_link_options(psmgate-short-of-memory PRIVATE LINKER:--wrap=${function})
+  endforeach()
+  add_dependencies(test_memory_shortage psmgate psmgate-short-of-memory)
+endif()
