@@ -176,7 +176,7 @@ static size_t recorded_paths(const struct report *report, struct path paths[MOST
         report_warn(report->warnings,
                     "hfi_sl, errchk_timeout and dest_rate_gbps change only derived "
                     "paths: add path_resolution=derived");
-    if (settings->path_rec == PATH_REC_NONE &&
+    if (settings->path_rec != PATH_REC_OPP &&
         (paths->sl != settings->hfi_sl || !same_partition(paths->pkey, (unsigned)settings->pkey)))
         report_warn(
             report->warnings,

@@ -51,13 +51,12 @@ TEST(any_bytes_give_a_mode_a_reason_and_only_what_the_files_hold)
             memcpy((void *)table.bytes, &limit, 2);
         struct cca cca;
         memset(&cca, 0x55, sizeof cca);
-        cca_decide(&cca, settings, table, (struct cca_options){.prescan = true});
+        cca_decide(&cca, settings, table, (struct cca_options){0});
 
         bool whole_settings = !settings.error && settings.size == CCA_SETTINGS_SIZE;
         bool whole_table = !table.error && table.size == 2 + 2 * count && count <= CCA_MOST_ENTRIES;
         bool usable = whole_settings && whole_table && count >= CCA_LEAST_ENTRIES;
         assert_int_equal(cca.mode, usable ? CCA_TABLE : CCA_BECN_ECHO);
-        assert_int_equal(cca.prescan, usable);
         assert_in_range(strnlen(cca.reason, sizeof cca.reason), 10, sizeof cca.reason - 1);
         assert_int_equal(cca.has_settings, whole_settings);
         assert_int_equal(cca.table.count, whole_table ? count : 0);

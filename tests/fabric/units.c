@@ -176,11 +176,9 @@ TEST(cca_is_decoded)
     /* SL 31, at byte 192: increase 7, a reserved byte, timer 0x0203, threshold 9, index 11. */
     must("printf '\\7\\377\\3\\2\\11\\13' | dd of='%s' bs=1 seek=192 conv=notrunc",
          tree_path(a, CCA_FOLDER "/cc_settings_bin"));
-    gateway_env(a, "PSM2_CCA_PRESCAN", "1");
     gateway_start(a);
     json_t *cca = get_cca(a);
     assert_member(cca, "mode", "'table'");
-    assert_member(cca, "prescan", "true");
     assert_member(cca, "driver_prescan", "false");
     assert_member(cca, "control_map", "'0xff'");
     assert_member(cca, "service_levels.7.controlled", "true");
@@ -247,6 +245,7 @@ TEST(libpsm2s_variables_decide_the_cca_mode)
         struct gateway *gateway = gateway_with_units(format("a%zu", i), 1);
         gateway_env(gateway, cases[i][0], "%s", cases[i][1]);
         gateway_set(gateway, "cca_prescan", "yes");
+        gateway_allow(gateway, "cca_prescan");
         gateway_start(gateway);
         json_t *cca = get_cca(gateway);
         assert_string_equal(text_of(cca, "mode"), cases[i][2]);

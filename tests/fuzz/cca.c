@@ -12,7 +12,7 @@ void fuzz_cca(const uint8_t *data, size_t size)
     void *first = copy_of(data + 1, *data);
     struct cca_file settings = {"cc_settings_bin", first, *data, 0};
     struct cca_file table = {"cc_table_bin", data + 1 + *data, size - 1 - *data, 0};
-    cca_decide(&cca, settings, table, (struct cca_options){.prescan = true});
+    cca_decide(&cca, settings, table, (struct cca_options){0});
     free(first);
 
     require(*cca.reason && cca.table.count <= CCA_MOST_ENTRIES);

@@ -72,12 +72,15 @@ TEST(a_frozen_worker_does_not_hold_up_a_stop)
 TEST(a_segment_from_a_crash_during_set_up_is_removed)
 {
     struct cluster g = cluster_new("a,b");
-    const char *shim_log = gateway_shim(g.b);
+    const char *delay = format("%s/delay", g.b->dir);
+    gateway_env(g.b, "LD_PRELOAD", BUILD_DIR "/test-bin/libdelayed_open.so");
+    gateway_env(g.b, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    gateway_env(g.b, "DELAY_OPEN_FILE", "%s", delay);
     cluster_allow_warnings(g);
     cluster_start(g);
     transport_entry(g.b, "psm2/shm");
-    /* With nobody to read this, b's worker hangs as it opens, and a's has nothing to connect to. */
-    must("rm %s && mkfifo %s", shim_log, shim_log);
+    /* b's worker hangs as it opens its endpoint, so a's has nothing to connect to. */
+    write_text(delay, "");
     write_text(in(g.a, "x"), "x");
     json_t *transfer = submit(g.a, "a:data/x", "b:data/x", ""), *endpoints;
     WAIT_FOR(at(endpoints = endpoints_of(g.a), "0") &&
@@ -89,7 +92,7 @@ TEST(a_segment_from_a_crash_during_set_up_is_removed)
     gateway_kill(g.a);
     wait_exit(worker);
     assert_true(has_segment(worker));
-    must("rm %s", shim_log);
+    unlink(delay);
     gateway_start(g.a);
     WAIT_FOR(!has_segment(worker));
     await_end(g.a, transfer, "succeeded");
