@@ -13,15 +13,14 @@
 #define EXIT_SECONDS 5.0
 
 struct drain {
-    uint64_t id;
+    struct lanes *owner;
+    struct awaited stored;
     struct callback callback;
     struct timer timer;
     double deadline;
     bool drained;
     struct drain *prev, *next;
 };
-
-static struct drain *drains;
 
 static json_t *load(json_t *args, struct error *err)
 {
@@ -35,18 +34,20 @@ static json_t *store(json_t *args, struct error *err)
                          err);
 }
 
-bool drain_load(struct error *err)
+bool drain_load(struct lanes *lanes, struct error *err)
 {
     static const char *const steps[] = {
         "CREATE TABLE drain (drained INTEGER NOT NULL); INSERT INTO drain VALUES (0)"};
-    json_t *rows =
-        journal_migrate("lanes", steps, COUNT_OF(steps), err) ? journal_run(load, NULL, err) : NULL;
-    bool ok = rows;
-    lanes.stats.drained = int_at(json_array_get(rows, 0), "drained");
+    if (!journal_migrate("lanes", steps, COUNT_OF(steps), err))
+        return false;
+    json_t *rows = journal_run(load, NULL, err);
+    if (!rows)
+        return false;
+    lanes->stats.drained = int_at(json_array_get(rows, 0), "drained");
     json_decref(rows);
-    if (lanes.stats.drained)
+    if (lanes->stats.drained)
         log_trace("lanes", "this node is still drained: DELETE /v1/drain undoes that");
-    return ok;
+    return true;
 }
 
 static void conclude(struct drain *drain, const struct error *err)
@@ -55,44 +56,45 @@ static void conclude(struct drain *drain, const struct error *err)
         callback_error(drain->callback, err);
     else
         callback_ok(drain->callback, json_pack("{sb}", "drained", drain->drained));
-    timer_cancel(lanes.loop, &drain->timer);
-    DL_DELETE(drains, drain);
+    await_cancel(&drain->stored);
+    timer_cancel(drain->owner->loop, &drain->timer);
+    DL_DELETE(drain->owner->drains, drain);
     free(drain);
 }
 
 static void await_workers(void *arg)
 {
     struct drain *drain = arg;
-    if (!drain->drained || !lanes.stats.drained || !lanes.list)
+    const struct lanes *lanes = drain->owner;
+    if (!drain->drained || !lanes->stats.drained || !lanes->list)
         conclude(drain, NULL);
     else if (clock_now() > drain->deadline)
         conclude(drain, &(struct error){STATUS_TIMEOUT, "a killed worker has not exited, and still "
                                                         "holds its endpoint: see /v1/endpoints"});
     else
-        timer_set(lanes.loop, &drain->timer, 0.002, await_workers, drain);
+        timer_set(lanes->loop, &drain->timer, 0.002, await_workers, drain);
 }
 
-static void stored(uint64_t id, json_t *result, const struct error *err)
+static void stored(void *arg, json_t *result, const struct error *err)
 {
-    struct drain *drain;
+    struct drain *drain = arg;
     (void)result;
-    DL_SEARCH_SCALAR(drains, drain, id, id);
-    if (drain && err) {
+    if (err) {
         struct error partly = *err;
         error_prefix(&partly, "it is done, but would not outlive a restart");
         conclude(drain, &partly);
-    } else if (drain) {
+    } else {
         await_workers(drain);
     }
 }
 
-static void end_lanes(void)
+static void end_lanes(struct lanes *lanes)
 {
     struct error why;
     struct lane *lane, *after;
     if (lanes_welcome(&why))
         return;
-    DL_FOREACH_SAFE(lanes.list, lane, after) {
+    DL_FOREACH_SAFE(lanes->list, lane, after) {
         if (lane->state == LANE_CLOSING)
             process_kill(lane->process);
         else
@@ -100,36 +102,39 @@ static void end_lanes(void)
     }
 }
 
-static void change(json_t *args, struct callback callback)
+static void change(void *context, json_t *args, struct callback callback)
 {
+    struct lanes *lanes = context;
     struct drain *drain = calloc(1, sizeof *drain);
     if (!drain) {
         callback_ok(callback, NULL);
         return;
     }
-    *drain = (struct drain){.id = random_u64(),
+    *drain = (struct drain){.owner = lanes,
                             .callback = callback,
                             .deadline = clock_now() + EXIT_SECONDS,
                             .drained = bool_at(args, "drained")};
-    DL_APPEND(drains, drain);
-    if (lanes.stats.drained != drain->drained) {
+    DL_APPEND(lanes->drains, drain);
+    if (lanes->stats.drained != drain->drained) {
         log_trace("lanes", drain->drained ? "drained" : "no longer drained");
         events_publish("drain", json_deep_copy(args));
     }
-    lanes.stats.drained = drain->drained;
-    end_lanes();
-    lanes_publish();
-    streams_schedule();
-    journal_call(store, json_deep_copy(args), loop_callback(lanes.loop, stored, drain->id));
+    lanes->stats.drained = drain->drained;
+    end_lanes(lanes);
+    lanes_publish(lanes);
+    streams_schedule(lanes);
+    journal_call(store, json_deep_copy(args),
+                 loop_await(lanes->loop, &drain->stored, stored, drain));
 }
 
 void lanes_drain(bool drained, struct callback callback)
 {
-    loop_call(lanes.loop, change, json_pack("{sb}", "drained", drained), callback);
+    struct lanes *lanes = lanes_instance();
+    loop_call_with(lanes->loop, change, lanes, json_pack("{sb}", "drained", drained), callback);
 }
 
-void drain_stop(const struct error *why)
+void drain_stop(struct lanes *lanes, const struct error *why)
 {
-    while (drains)
-        conclude(drains, why);
+    while (lanes->drains)
+        conclude(lanes->drains, why);
 }

@@ -2,6 +2,7 @@
 #include "server/lanes/lane.h"
 
 #include "base/clock.h"
+#include "base/cpuset.h"
 #include "base/fields.h"
 #include "base/log.h"
 #include "server/events/events.h"
@@ -16,33 +17,37 @@
 #define TELL_SECONDS 2.0
 #define KILL_SECONDS 2.0
 
-struct lane *lane_new(uint64_t id, const char *peer, int rail, struct error *err)
+static CODEC(lane_status, FIELD(lane_status, bytes_sent), FIELD(lane_status, bytes_received),
+             FIELD(lane_status, chunks_corrupt));
+
+struct lane *lane_new(struct lanes *lanes, uint64_t id, const char *peer, int rail,
+                      struct error *err)
 {
     struct lane *lane = calloc(1, sizeof *lane);
     if (!lane) {
         fail_memory(err);
         return NULL;
     }
-    *lane = (struct lane){.id = id, .rail = rail, .unit = -1};
+    *lane = (struct lane){.owner = lanes, .id = id, .rail = rail, .unit = -1};
     COPY_TEXT(lane->peer, peer);
-    DL_APPEND(lanes.list, lane);
+    DL_APPEND(lanes->list, lane);
     lane_enter(lane, LANE_ASKING);
-    lanes_pace();
+    lanes_schedule_tick(lanes);
     return lane;
 }
 
-struct lane *lane_find(uint64_t id, const char *peer)
+struct lane *lane_find(const struct lanes *lanes, uint64_t id, const char *peer)
 {
-    for (struct lane *lane = lanes.list; lane; lane = lane->next)
+    for (struct lane *lane = lanes->list; lane; lane = lane->next)
         if (lane->id == id && lane->state != LANE_CLOSING && (!peer || !strcmp(lane->peer, peer)))
             return lane;
     return NULL;
 }
 
 /* A lane within one node has both its ends here, and carries data one way. */
-struct lane *lane_to(const char *peer, int rail)
+struct lane *lane_to(const struct lanes *lanes, const char *peer, int rail)
 {
-    for (struct lane *lane = lanes.list; lane; lane = lane->next)
+    for (struct lane *lane = lanes->list; lane; lane = lane->next)
         if (lane->rail == rail && lane->state != LANE_CLOSING && !strcmp(lane->peer, peer) &&
             (lane_is_ours(lane) || strcmp(peer, peers_self())))
             return lane;
@@ -51,9 +56,10 @@ struct lane *lane_to(const char *peer, int rail)
 
 unsigned lane_window(const struct lane *lane)
 {
-    if (lanes.settings->window)
-        return (unsigned)lanes.settings->window;
-    return strcmp(lane->terms.kind, KIND_SHM) ? 8 : 4;
+    struct lanes *lanes = lane->owner;
+    if (lanes->settings->window)
+        return (unsigned)lanes->settings->window;
+    return strcmp(lane->agreement.name, TRANSPORT_SHM) ? 8 : 4;
 }
 
 json_t *lane_describe(const struct lane *lane)
@@ -61,39 +67,41 @@ json_t *lane_describe(const struct lane *lane)
     const char *state = lane->state == LANE_CLOSING     ? "closing"
                         : lane->state == LANE_CONNECTED ? "connected"
                                                         : "opening";
-    const json_t *status = lane->status, *cpus = json_object_get(lane->connected, "cpus");
-    return json_pack(
-        "{si ss si ss so ss? so so so? ss si sI si sI sI sI so*}", "pid", (int)lane->process->pid,
-        "peer", lane->peer, "rail", lane->rail, "transport", lane->terms.transport, "fallback",
-        json_bytes(*lane->terms.fallback ? lane->terms.fallback : NULL), "address",
-        *lane->address ? lane->address : NULL, "unit",
-        lane->unit < 0 ? json_null() : json_integer(lane->unit), "cpus",
-        cpus ? json_deep_copy(cpus) : json_array(), "progress_thread",
-        json_deep_copy(json_object_get(lane->connected, "thread")), "state", state, "streams",
-        (int)(lane->sending + lane->receiving), "chunk_size", (json_int_t)lane->terms.chunk_size,
-        "window", (int)lane_window(lane), "bytes_sent", (json_int_t)int_at(status, "bytes_sent"),
-        "bytes_received", (json_int_t)int_at(status, "bytes_received"), "chunks_corrupt",
-        (json_int_t)int_at(status, "chunks_corrupt"), "details",
-        json_deep_copy(json_object_get(status, "details")));
+    const struct agreement *agreement = &lane->agreement;
+    const struct lane_status *status = &lane->status;
+    return json_pack("{si ss si ss so ss? so so so ss si sI si sI sI sI so*}", "pid",
+                     (int)lane->process->pid, "peer", lane->peer, "rail", lane->rail, "transport",
+                     agreement->transport, "fallback",
+                     json_bytes(*agreement->fallback ? agreement->fallback : NULL), "address",
+                     *lane->address ? lane->address : NULL, "unit",
+                     lane->unit < 0 ? json_null() : json_integer(lane->unit), "cpus",
+                     cpuset_to_json(&lane->cpus), "progress_thread",
+                     lane->progress_thread ? json_integer(lane->progress_thread) : json_null(),
+                     "state", state, "streams", (int)(lane->sending + lane->receiving),
+                     "chunk_size", (json_int_t)agreement->chunk_size, "window",
+                     (int)lane_window(lane), "bytes_sent", (json_int_t)status->bytes_sent,
+                     "bytes_received", (json_int_t)status->bytes_received, "chunks_corrupt",
+                     (json_int_t)status->chunks_corrupt, "details", json_deep_copy(lane->details));
 }
 
 void lane_enter(struct lane *lane, enum lane_state state)
 {
-    const struct settings *settings = lanes.settings;
+    struct lanes *lanes = lane->owner;
+    const struct settings *settings = lanes->settings;
     lane->state = state;
     lane->deadline = clock_now() + settings->stall_timeout;
     if (state < LANE_CONNECTED)
         lane->deadline += settings->conn_timeout;
-    lanes_publish();
+    lanes_publish(lanes);
     if (lane->process && (state == LANE_CHECKING || state >= LANE_CONNECTED))
         events_publish("endpoint", lane_describe(lane));
 }
 
 void lane_free(struct lane *lane)
 {
-    DL_DELETE(lanes.list, lane);
-    json_decref(lane->connected);
-    json_decref(lane->status);
+    DL_DELETE(lane->owner->list, lane);
+    await_cancel(&lane->reply);
+    json_decref(lane->details);
     free(lane);
 }
 
@@ -101,10 +109,10 @@ static void report(const struct lane *lane, const struct error *why)
 {
     bool fault = why && why->code != STATUS_BUSY && why->code != STATUS_DRAINING &&
                  why->code != STATUS_STOPPING;
-    const char *transport = lane->terms.transport;
+    const char *transport = lane->agreement.transport;
     if (!lane->process)
         return;
-    lanes.stats.failed += fault;
+    lane->owner->stats.failed += fault;
     if (fault)
         log_at(LEVEL_WARN, "lanes", transport, "the lane to %s failed: %s", lane->peer,
                why->detail);
@@ -116,7 +124,8 @@ static void report(const struct lane *lane, const struct error *why)
 static void begin_closing(struct lane *lane, const struct error *why)
 {
     static const struct error idle = {STATUS_LANE_FAILED, "the lane was closed"};
-    /* A worker closes well only if it has nothing in flight. A drain cannot wait even for that. */
+    struct lanes *lanes = lane->owner;
+    /* A graceful close needs an idle lane, and takes too long for a drain. */
     bool graceful = lane->state == LANE_CONNECTED && !lane->sending && !lane->receiving &&
                     (!why || why->code == STATUS_STOPPING);
     bool connected = lane->state == LANE_CONNECTED;
@@ -124,17 +133,18 @@ static void begin_closing(struct lane *lane, const struct error *why)
     lane->why = why ? *why : idle;
     callback_error(lane->pending, &lane->why);
     lane->pending = NO_CALLBACK;
+    await_cancel(&lane->reply);
     lane_enter(lane, LANE_CLOSING);
     if (!connected)
-        streams_refuse(lane->peer, lane->rail, &lane->why);
+        streams_refuse(lane, &lane->why);
     if (graceful) {
         process_send(lane->process, "close", NULL);
-        lane->deadline += lanes.settings->delay + lanes.settings->timeout;
+        lane->deadline += lanes->settings->delay + lanes->settings->timeout;
     } else if (lane->process) {
         process_kill(lane->process);
         lane->deadline = clock_now() + KILL_SECONDS;
     }
-    streams_schedule();
+    streams_schedule(lanes);
 }
 
 void lane_drop(struct lane *lane, const struct error *why)
@@ -167,20 +177,23 @@ static void fail_lane(struct lane *lane, const char *what)
     begin_closing(lane, &err);
 }
 
-static void take_status(struct lane *lane, json_t *status)
+static void take_status(struct lane *lane, json_t *message)
 {
-    struct lane_stats *stats = &lanes.stats;
-    const json_t *last = lane->status;
-    stats->bytes_sent += (uint64_t)(int_at(status, "bytes_sent") - int_at(last, "bytes_sent"));
-    stats->bytes_received +=
-        (uint64_t)(int_at(status, "bytes_received") - int_at(last, "bytes_received"));
-    stats->chunks_corrupt +=
-        (uint64_t)(int_at(status, "chunks_corrupt") - int_at(last, "chunks_corrupt"));
-    json_decref(lane->status);
-    lane->status = json_incref(status);
+    struct lanes *lanes = lane->owner;
+    struct lane_stats *stats = &lanes->stats;
+    struct lane_status status;
+    struct error ignored;
+    if (!codec_decode(&lane_status_codec, message, &status, &ignored))
+        return;
+    stats->bytes_sent += (uint64_t)(status.bytes_sent - lane->status.bytes_sent);
+    stats->bytes_received += (uint64_t)(status.bytes_received - lane->status.bytes_received);
+    stats->chunks_corrupt += (uint64_t)(status.chunks_corrupt - lane->status.chunks_corrupt);
+    lane->status = status;
+    json_decref(lane->details);
+    lane->details = json_incref(json_object_get(message, "details"));
     if (lane->state == LANE_CONNECTED)
-        lane->deadline = clock_now() + lanes.settings->stall_timeout;
-    lanes_publish();
+        lane->deadline = clock_now() + lanes->settings->stall_timeout;
+    lanes_publish(lanes);
 }
 
 static void take_failure(struct lane *lane, const json_t *message)
@@ -216,6 +229,7 @@ static void heard(void *owner, const char *op, json_t *message)
 static void gone(void *owner, const char *how)
 {
     struct lane *lane = owner;
+    struct lanes *lanes = lane->owner;
     char what[128];
     snprintf(what, sizeof what, "its worker %s", how);
     if (lane->state != LANE_CLOSING)
@@ -224,15 +238,15 @@ static void gone(void *owner, const char *how)
     json_object_set_new(event, "state", json_string("closed"));
     streams_lose(lane, &lane->why);
     lane_free(lane);
-    lanes_publish();
+    lanes_publish(lanes);
     events_publish("endpoint", event);
-    streams_schedule();
+    streams_schedule(lanes);
 }
 
 bool lane_take_worker(struct lane *lane, struct error *err)
 {
     static const struct process_calls calls = {heard, gone};
-    lane->process = kinds_take(lane->terms.kind, err);
+    lane->process = transports_take_worker(&lane->owner->transports, lane->agreement.name, err);
     if (!lane->process) {
         err->code = STATUS_LANE_FAILED;
         return fail_within(err, "%s", peers_self());
@@ -252,7 +266,7 @@ void lane_tend(struct lane *lane)
     if (lane->state == LANE_ASKING || clock_now() < lane->deadline)
         return; /* a call has its own deadline */
     if (lane->state == LANE_CLOSING) {
-        /* A worker that is stuck in the kernel keeps its place, but not its streams. */
+        /* A worker that is stuck in the kernel still counts, but its streams need not wait. */
         process_kill(lane->process);
         streams_lose(lane, &lane->why);
     } else {

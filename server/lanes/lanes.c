@@ -1,44 +1,37 @@
-/* The lanes' start, pace and stop, and what other threads read of them. */
+/* The lanes' start, tick and stop, and what other threads read of them. */
 #include "base/clock.h"
 #include "server/lanes/lane.h"
 #include "server/peers/peers.h"
 
 #include <math.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <utlist.h>
 
 #define HANG_UP_SECONDS 1.0
 
-struct lanes lanes;
-
-static struct timer ticker;
-static double ticked_at;
-static atomic_uint untold; /* peers that have yet to hear that we stop */
-static struct error stopping = {.code = STATUS_STOPPING};
-
-static struct waiter {
+struct transports_waiter {
     struct callback callback;
-    struct waiter *next;
-} * transport_waiters;
+    struct transports_waiter *next;
+};
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct {
-    json_t *endpoints, *transports;
-    struct lane_stats stats;
-    struct error unready;
-} shown;
+/* Static, because other threads may read `shown` before the start and after the stop. */
+static struct lanes instance = {.shown.lock = PTHREAD_MUTEX_INITIALIZER};
+
+struct lanes *lanes_instance(void)
+{
+    return &instance;
+}
 
 bool lanes_welcome(struct error *err)
 {
-    if (lanes.stopping)
-        *err = stopping;
-    else if (lanes.stats.drained)
-        error_set(err, STATUS_DRAINING, "%s is drained: DELETE /v1/drain there undoes that",
-                  peers_self());
-    return !lanes.stopping && !lanes.stats.drained;
+    if (instance.stopping.code) {
+        *err = instance.stopping;
+        return false;
+    }
+    return !instance.stats.drained ||
+           fail(err, STATUS_DRAINING, "%s is drained: DELETE /v1/drain there undoes that",
+                peers_self());
 }
 
 static void replace(json_t **snapshot, json_t *fresh)
@@ -47,201 +40,234 @@ static void replace(json_t **snapshot, json_t *fresh)
     *snapshot = fresh;
 }
 
-void lanes_publish(void)
+void lanes_publish(struct lanes *lanes)
 {
-    const struct settings *settings = lanes.settings;
+    const struct settings *settings = lanes->settings;
     struct error unready = {0};
     json_t *endpoints = json_array();
-    for (const struct lane *lane = lanes.list; lane; lane = lane->next)
+    for (const struct lane *lane = lanes->list; lane; lane = lane->next)
         if (lane->process)
             json_array_append_new(endpoints, lane_describe(lane));
-    int64_t rails = settings->lanes_per_peer ? settings->lanes_per_peer : kinds_unit_count();
-    lanes.stats.open = (unsigned)json_array_size(endpoints);
-    lanes.stats.rails = (unsigned)MAX(1, MIN(rails, settings->max_endpoints));
+    int64_t rails = settings->lanes_per_peer ? settings->lanes_per_peer
+                                             : transports_unit_count(&lanes->transports);
+    lanes->stats.open = (unsigned)json_array_size(endpoints);
+    lanes->stats.rails = (unsigned)MAX(1, MIN(rails, settings->max_endpoints));
     if (lanes_welcome(&unready))
-        kinds_ready(&unready);
-    pthread_mutex_lock(&lock);
-    replace(&shown.endpoints, endpoints);
-    shown.stats = lanes.stats;
-    shown.unready = unready;
-    pthread_mutex_unlock(&lock);
+        transports_ready(&lanes->transports, &unready);
+    pthread_mutex_lock(&lanes->shown.lock);
+    replace(&lanes->shown.endpoints, endpoints);
+    lanes->shown.stats = lanes->stats;
+    lanes->shown.unready = unready;
+    pthread_mutex_unlock(&lanes->shown.lock);
 }
 
 static json_t *copy_of(json_t *const *snapshot)
 {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&instance.shown.lock);
     json_t *copy = *snapshot ? json_deep_copy(*snapshot) : json_array();
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&instance.shown.lock);
     return copy;
 }
 
 json_t *lanes_endpoints(void)
 {
-    return copy_of(&shown.endpoints);
+    return copy_of(&instance.shown.endpoints);
 }
 
 json_t *lanes_transports(void)
 {
-    return copy_of(&shown.transports);
+    return copy_of(&instance.shown.transports);
 }
 
 json_t *lanes_identity(void)
 {
-    return identity_describe(lanes.settings);
+    struct identity identity = identity_read(instance.settings);
+    return codec_encode(&identity_codec, &identity);
 }
 
 bool lanes_ready(struct error *err)
 {
-    pthread_mutex_lock(&lock);
-    *err = shown.unready;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&instance.shown.lock);
+    *err = instance.shown.unready;
+    pthread_mutex_unlock(&instance.shown.lock);
     return !err->code;
 }
 
 struct lane_stats lanes_stats(void)
 {
-    pthread_mutex_lock(&lock);
-    struct lane_stats stats = shown.stats;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&instance.shown.lock);
+    struct lane_stats stats = instance.shown.stats;
+    pthread_mutex_unlock(&instance.shown.lock);
     return stats;
 }
 
-static void answer_waiters(void)
+static void answer_waiters(struct lanes *lanes)
 {
-    while (transport_waiters && (kinds_checked() || lanes.stopping)) {
-        struct waiter *waiter = transport_waiters;
-        transport_waiters = waiter->next;
+    if (!transports_checked(&lanes->transports) && !lanes->stopping.code)
+        return;
+    while (lanes->transports_waiters) {
+        struct transports_waiter *waiter = lanes->transports_waiters;
+        lanes->transports_waiters = waiter->next;
         callback_ok(waiter->callback, lanes_transports());
         free(waiter);
     }
 }
 
-static void await_transports(json_t *args, struct callback callback)
+static void await_transports(void *context, json_t *args, struct callback callback)
 {
-    struct waiter *waiter = malloc(sizeof *waiter);
+    struct lanes *lanes = context;
+    struct transports_waiter *waiter = malloc(sizeof *waiter);
     (void)args;
     if (!waiter) {
         callback_ok(callback, NULL);
         return;
     }
-    *waiter = (struct waiter){callback, transport_waiters};
-    transport_waiters = waiter;
-    answer_waiters();
+    *waiter = (struct transports_waiter){callback, lanes->transports_waiters};
+    lanes->transports_waiters = waiter;
+    answer_waiters(lanes);
 }
 
 void lanes_await_transports(struct callback callback)
 {
-    loop_call(lanes.loop, await_transports, NULL, callback);
+    loop_call_with(instance.loop, await_transports, &instance, NULL, callback);
 }
 
-static void kinds_changed(void)
+static void send_log_filters(void *processes, json_t *args, struct callback callback)
 {
-    json_t *transports = kinds_describe(false);
-    pthread_mutex_lock(&lock);
-    replace(&shown.transports, transports);
-    pthread_mutex_unlock(&lock);
-    lanes_publish();
-    answer_waiters();
-    streams_schedule();
+    (void)args, (void)callback;
+    processes_send_log_filters(processes);
 }
 
+void lanes_pass_on_log_filters(void)
+{
+    loop_call_with(instance.loop, send_log_filters, &instance.processes, NULL, NO_CALLBACK);
+}
+
+static void transports_changed(void *arg)
+{
+    struct lanes *lanes = arg;
+    json_t *transports = transports_describe(&lanes->transports);
+    pthread_mutex_lock(&lanes->shown.lock);
+    replace(&lanes->shown.transports, transports);
+    pthread_mutex_unlock(&lanes->shown.lock);
+    lanes_publish(lanes);
+    answer_waiters(lanes);
+    streams_schedule(lanes);
+}
+
+static void tend(void *arg)
+{
+    struct lanes *lanes = arg;
+    struct lane *lane, *after;
+    transports_tend(&lanes->transports);
+    DL_FOREACH_SAFE(lanes->list, lane, after) {
+        lane_tend(lane);
+    }
+    capacity_tend(lanes);
+    lanes->ticked_at = clock_now();
+    lanes_schedule_tick(lanes);
+}
+
+/* If this process was itself held up, it reads the workers' heartbeats before it judges them. */
 static void tick(void *arg)
 {
-    struct lane *lane, *after;
-    /* If this process was itself held up, the workers' heartbeats have yet to be read. */
-    bool late = clock_now() - ticked_at > 0.5 * lanes.settings->stall_timeout && !arg;
-    kinds_tend();
-    DL_FOREACH_SAFE(lanes.list, lane, after) {
-        if (!late)
-            lane_tend(lane);
-    }
-    room_tend();
-    ticked_at = clock_now();
-    if (late && lanes.list)
-        timer_set(lanes.loop, &ticker, 0.02, tick, &ticker);
+    struct lanes *lanes = arg;
+    if (lanes->list && clock_now() - lanes->ticked_at > 0.5 * lanes->settings->stall_timeout)
+        timer_set(lanes->loop, &lanes->ticker, 0.02, tend, lanes);
     else
-        lanes_pace();
+        tend(lanes);
 }
 
-void lanes_pace(void)
+void lanes_schedule_tick(struct lanes *lanes)
 {
-    const struct settings *settings = lanes.settings;
+    const struct settings *settings = lanes->settings;
     double pause = fmin(0.25, fmin(settings->stall_timeout, settings->lane_idle_timeout) / 4);
-    pause = lanes.list ? pause : 1;
-    if (ticker.due == 0 || ticker.due > clock_now() + pause)
-        timer_set(lanes.loop, &ticker, pause, tick, NULL);
+    pause = lanes->list ? pause : 1;
+    if (lanes->ticker.due == 0 || lanes->ticker.due > clock_now() + pause)
+        timer_set(lanes->loop, &lanes->ticker, pause, tick, lanes);
 }
 
 static void begin(void)
 {
-    kinds_tend();
-    kinds_changed();
-    lanes_pace();
+    transports_tend(&instance.transports);
+    transports_changed(&instance);
+    lanes_schedule_tick(&instance);
 }
 
 bool lanes_start(const struct settings *settings, struct error *err)
 {
-    lanes.settings = settings;
-    lanes.loop = control_loop();
-    snprintf(stopping.detail, sizeof stopping.detail, "%s is stopping", peers_self());
-    if (!drain_load(err) || !processes_start(settings, err) ||
-        !kinds_start(settings, kinds_changed, err))
+    struct lanes *lanes = &instance;
+    lanes->settings = settings;
+    lanes->loop = control_loop();
+    lanes->processes =
+        (struct processes){.settings = settings, .loop = lanes->loop, .bucket = -1, .marks = -1};
+    lanes->transports = (struct transports){
+        .processes = &lanes->processes, .changed = transports_changed, .arg = lanes};
+    if (!drain_load(lanes, err) || !processes_start(&lanes->processes, err) ||
+        !transports_start(&lanes->transports, err))
         return false;
-    setup_start();
-    room_start();
-    loop_run(lanes.loop, begin);
+    setup_start(lanes);
+    capacity_start(lanes);
+    loop_run(lanes->loop, begin);
     return true;
+}
+
+static void begin_stopping(struct lanes *lanes)
+{
+    error_set(&lanes->stopping, STATUS_STOPPING, "%s is stopping", peers_self());
+    transports_stop(&lanes->transports);
 }
 
 static void told(void *arg, json_t *result, const struct error *err)
 {
-    (void)arg, (void)err;
+    struct lanes *lanes = arg;
+    (void)err;
     json_decref(result);
-    untold--;
+    lanes->untold--;
 }
 
 static void close_all(void)
 {
+    struct lanes *lanes = &instance;
     struct lane *lane, *after;
-    lanes.stopping = true;
-    kinds_stop();
-    DL_FOREACH_SAFE(lanes.list, lane, after) {
+    begin_stopping(lanes);
+    DL_FOREACH_SAFE(lanes->list, lane, after) {
         if (lane->state == LANE_CLOSING)
             continue;
-        untold++;
-        lane_close(lane, &stopping, (struct callback){told, NULL});
+        lanes->untold++;
+        lane_close(lane, &lanes->stopping, (struct callback){told, lanes});
     }
 }
 
 void lanes_hang_up(void)
 {
-    if (!lanes.loop)
+    if (!instance.loop)
         return;
-    loop_run(lanes.loop, close_all);
+    loop_run(instance.loop, close_all);
     double end = clock_now() + HANG_UP_SECONDS;
-    while ((untold || lanes_stats().open) && clock_now() < end)
+    while ((instance.untold || lanes_stats().open) && clock_now() < end)
         clock_sleep(0.002);
 }
 
 static void end(void)
 {
-    lanes.stopping = true;
-    timer_cancel(lanes.loop, &ticker);
-    answer_waiters();
-    drain_stop(&stopping);
-    kinds_stop();
-    streams_end_all(&stopping);
-    while (lanes.list)
-        lane_free(lanes.list);
-    processes_stop();
-    pthread_mutex_lock(&lock);
-    replace(&shown.endpoints, NULL);
-    replace(&shown.transports, NULL);
-    pthread_mutex_unlock(&lock);
-    probes_free();
+    struct lanes *lanes = &instance;
+    begin_stopping(lanes);
+    timer_cancel(lanes->loop, &lanes->ticker);
+    answer_waiters(lanes);
+    drain_stop(lanes, &lanes->stopping);
+    streams_end_all(lanes, &lanes->stopping);
+    while (lanes->list)
+        lane_free(lanes->list);
+    processes_stop(&lanes->processes);
+    pthread_mutex_lock(&lanes->shown.lock);
+    replace(&lanes->shown.endpoints, NULL);
+    replace(&lanes->shown.transports, NULL);
+    pthread_mutex_unlock(&lanes->shown.lock);
+    probes_free(lanes);
 }
 
 void lanes_stop(void)
 {
-    loop_run(lanes.loop, end);
+    loop_run(instance.loop, end);
 }

@@ -4,63 +4,114 @@
 #include "server/lanes/lane.h"
 #include "server/peers/peers.h"
 
-#include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
 
 #define PATIENCE_SECONDS 20.0
+#define PROBE_KINDS "latency|bandwidth"
+enum {
+    PROBE_LATENCY,
+    PROBE_BANDWIDTH,
+    PROBE_KIND_COUNT
+};
+
+struct probe_result {
+    char peer[NAME_SIZE];
+    int kind;
+    char transport[TRANSPORT_NAME_SIZE];
+    double measured_at; /* 0 if there is no result */
+    double latency_us, bytes_per_second;
+};
+
+static CODEC(probe_result, FIELD(probe_result, peer),
+             FIELD(probe_result, kind, .choices = PROBE_KINDS), FIELD(probe_result, transport),
+             FIELD_AS(TIME, probe_result, measured_at),
+             FIELD(probe_result, latency_us, .presence = OMITTED_IF_UNSET),
+             FIELD(probe_result, bytes_per_second, .presence = OMITTED_IF_UNSET));
+
+struct last_probes {
+    char peer[NAME_SIZE];
+    struct probe_result results[PROBE_KIND_COUNT];
+    struct last_probes *next;
+};
 
 struct probe {
     struct stream stream;
-    json_t *result;
+    struct loop_task task;
+    struct lanes *owner;
+    struct probe_result result;
     struct callback callback;
     struct timer timer;
     bool overdue;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static json_t *last; /* by peer, then by kind */
-
-static void remember(const json_t *result)
+/* Needs the lock. */
+static struct last_probes *find_last(const struct lanes *lanes, const char *peer)
 {
-    const char *peer = text_at(result, "peer");
-    pthread_mutex_lock(&lock);
-    last = last ? last : json_object();
-    if (!json_object_get(last, peer))
-        json_object_set_new(last, peer, json_object());
-    json_object_set_new(json_object_get(last, peer), text_at(result, "kind"),
-                        json_deep_copy(result));
-    pthread_mutex_unlock(&lock);
+    struct last_probes *last = lanes->shown.probes;
+    while (last && strcmp(last->peer, peer))
+        last = last->next;
+    return last;
+}
+
+static void remember(struct lanes *lanes, const struct probe_result *result)
+{
+    pthread_mutex_lock(&lanes->shown.lock);
+    struct last_probes *last = find_last(lanes, result->peer);
+    if (!last) {
+        last = calloc(1, sizeof *last);
+        if (last)
+            LL_PREPEND(lanes->shown.probes, last);
+    }
+    if (last) {
+        COPY_TEXT(last->peer, result->peer);
+        last->results[result->kind] = *result;
+    }
+    pthread_mutex_unlock(&lanes->shown.lock);
+}
+
+static json_t *describe_last(const struct last_probes *last, int kind)
+{
+    if (!last || last->results[kind].measured_at == 0)
+        return json_null();
+    return codec_encode(&probe_result_codec, &last->results[kind]);
 }
 
 json_t *lanes_last_probes(const char *peer)
 {
-    pthread_mutex_lock(&lock);
-    const json_t *both = json_object_get(last, peer);
-    json_t *copy =
-        json_pack("{so? so?}", "latency", json_deep_copy(json_object_get(both, "latency")),
-                  "bandwidth", json_deep_copy(json_object_get(both, "bandwidth")));
-    pthread_mutex_unlock(&lock);
-    return copy;
+    struct lanes *lanes = lanes_instance();
+    pthread_mutex_lock(&lanes->shown.lock);
+    const struct last_probes *last = find_last(lanes, peer);
+    json_t *both = json_pack("{so so}", "latency", describe_last(last, PROBE_LATENCY), "bandwidth",
+                             describe_last(last, PROBE_BANDWIDTH));
+    pthread_mutex_unlock(&lanes->shown.lock);
+    return both;
 }
 
-void probes_free(void)
+void probes_free(struct lanes *lanes)
 {
-    json_decref(last);
-    last = NULL;
+    struct last_probes *last, *after;
+    pthread_mutex_lock(&lanes->shown.lock);
+    LL_FOREACH_SAFE(lanes->shown.probes, last, after) {
+        free(last);
+    }
+    lanes->shown.probes = NULL;
+    pthread_mutex_unlock(&lanes->shown.lock);
 }
 
 static void placed(struct stream *stream)
 {
-    struct probe *probe = (struct probe *)stream;
-    json_object_set_new(probe->result, "transport", json_string(stream->lane->terms.transport));
-    stream_begin(stream,
-                 json_pack("{ss ss}", "role", "probe", "kind", text_at(probe->result, "kind")));
+    struct probe_result *result = &((struct probe *)stream)->result;
+    COPY_TEXT(result->transport, stream->lane->agreement.transport);
+    stream_begin(stream, json_pack("{ss ss}", "role", "probe", "kind",
+                                   result->kind == PROBE_BANDWIDTH ? "bandwidth" : "latency"));
 }
 
 static void ended(struct stream *stream, json_t *progress, const struct error *err)
 {
     struct probe *probe = (struct probe *)stream;
-    timer_cancel(lanes.loop, &probe->timer);
+    timer_cancel(probe->owner->loop, &probe->timer);
     if (err && probe->overdue && stream->waiting.code) {
         callback_error(probe->callback, &stream->waiting);
     } else if (err && probe->overdue) {
@@ -69,45 +120,57 @@ static void ended(struct stream *stream, json_t *progress, const struct error *e
     } else if (err) {
         callback_error(probe->callback, err);
     } else {
-        json_object_update(probe->result, progress);
-        json_object_set_new(probe->result, "measured_at", json_time(clock_wall()));
-        remember(probe->result);
-        callback_ok(probe->callback, json_deep_copy(probe->result));
+        probe->result.latency_us = number_at(progress, "latency_us");
+        probe->result.bytes_per_second = number_at(progress, "bytes_per_second");
+        probe->result.measured_at = clock_wall();
+        remember(probe->owner, &probe->result);
+        callback_ok(probe->callback, codec_encode(&probe_result_codec, &probe->result));
     }
-    json_decref(probe->result);
     free(probe);
 }
 
-static void lose_patience(void *arg)
+static void time_out(void *arg)
 {
     struct probe *probe = arg;
     probe->overdue = true;
     stream_stop(&probe->stream);
 }
 
-static void start(json_t *args, struct callback callback)
+static void start(struct loop_task *task)
 {
-    static const struct stream_calls calls = {.placed = placed, .ended = ended};
+    struct probe *probe = (struct probe *)((char *)task - offsetof(struct probe, task));
     struct error err;
-    struct probe *probe = NULL;
-    if (!lanes_welcome(&err) || !((probe = calloc(1, sizeof *probe)) || fail_memory(&err))) {
-        callback_error(callback, &err);
+    if (!lanes_welcome(&err)) {
+        ended(&probe->stream, NULL, &err);
         return;
     }
-    probe->stream = (struct stream){
-        .calls = &calls, .id = random_u64(), .rail = ANY_RAIL, .allow_fallback = true};
-    COPY_TEXT(probe->stream.peer, text_at(args, "peer"));
-    probe->result = json_incref(args);
-    probe->callback = callback;
-    timer_set(lanes.loop, &probe->timer, PATIENCE_SECONDS, lose_patience, probe);
+    timer_set(probe->owner->loop, &probe->timer, PATIENCE_SECONDS, time_out, probe);
     stream_request(&probe->stream);
 }
 
 void lanes_probe(const char *peer, const char *kind, struct callback callback)
 {
+    static const struct stream_calls calls = {.placed = placed, .ended = ended};
     struct error err;
-    if (peers_check(peer, &err))
-        loop_call(lanes.loop, start, json_pack("{ss ss}", "peer", peer, "kind", kind), callback);
-    else
+    if (!peers_check(peer, &err)) {
         callback_error(callback, &err);
+        return;
+    }
+    struct probe *probe = malloc(sizeof *probe);
+    if (!probe) {
+        callback_ok(callback, NULL);
+        return;
+    }
+    *probe = (struct probe){
+        .stream = {.calls = &calls, .id = random_u64(), .rail = ANY_RAIL, .allow_fallback = true},
+        .task.run = start,
+        .owner = lanes_instance(),
+        .result.kind = strcmp(kind, "bandwidth") ? PROBE_LATENCY : PROBE_BANDWIDTH,
+        .callback = callback};
+    COPY_TEXT(probe->stream.peer, peer);
+    COPY_TEXT(probe->result.peer, peer);
+    if (!loop_post(probe->owner->loop, &probe->task)) {
+        free(probe);
+        callback_fail(callback, STATUS_STOPPING, "the gateway is stopping");
+    }
 }

@@ -4,10 +4,8 @@
 #include "base/fields.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "server/lanes/lanes.h"
-#include "server/lanes/streams.h"
+#include "base/text.h"
 #include "transport/segments.h"
-#include "worker/messages/messages.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -25,12 +23,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-static const struct settings *settings;
-static struct process *processes;
-static int bucket = -1;
-static int marks = -1; /* a folder with an empty file for each worker that may have a segment */
-
-static void sweep_marks(const char *folder)
+static void sweep_marks(int marks, const char *folder)
 {
     DIR *list = opendir(folder);
     for (const struct dirent *item; list && (item = readdir(list));) {
@@ -44,20 +37,20 @@ static void sweep_marks(const char *folder)
         closedir(list);
 }
 
-bool processes_start(const struct settings *loaded, struct error *err)
+bool processes_start(struct processes *all, struct error *err)
 {
     char folder[PATH_MAX];
-    settings = loaded;
-    snprintf(folder, sizeof folder, "%s/workers", settings->state_dir);
+    snprintf(folder, sizeof folder, "%s/workers", all->settings->state_dir);
     if (!make_folders(folder, 0700, err))
         return false;
-    marks = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    all->marks = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int page = memfd_create("psmgate-rate", MFD_CLOEXEC);
-    bucket = fcntl(page, F_DUPFD_CLOEXEC, WORKER_BUCKET + 1); /* clear of the numbers it goes to */
+    /* Above the numbers that a worker gets, so that dup2 overwrites nothing that it needs. */
+    all->bucket = fcntl(page, F_DUPFD_CLOEXEC, WORKER_BUCKET + 1);
     close_fd(&page);
-    if (marks < 0 || bucket < 0 || ftruncate(bucket, sizeof(double)) != 0)
+    if (all->marks < 0 || all->bucket < 0 || ftruncate(all->bucket, sizeof(double)) != 0)
         return fail_errno(err, "cannot prepare for workers");
-    sweep_marks(folder);
+    sweep_marks(all->marks, folder);
     return true;
 }
 
@@ -65,21 +58,21 @@ void process_mark(struct process *process)
 {
     char name[16];
     snprintf(name, sizeof name, "%d", (int)process->pid);
-    process->marked = !mknodat(marks, name, S_IFREG | 0600, 0);
+    process->marked = !mknodat(process->all->marks, name, S_IFREG | 0600, 0);
 }
 
-/* The segment goes while the pid is still ours. */
+/* The segment is removed before waitpid, after which another process could have the pid. */
 static void bury(struct process *process, const char *how)
 {
     char name[16];
     snprintf(name, sizeof name, "%d", (int)process->pid);
     segment_remove(process->pid);
     if (process->marked)
-        unlinkat(marks, name, 0);
+        unlinkat(process->all->marks, name, 0);
     waitpid(process->pid, NULL, WNOHANG);
     if (process->calls)
         process->calls->gone(process->owner, how);
-    DL_DELETE(processes, process);
+    DL_DELETE(process->all->list, process);
     json_decref(process->outbox);
     free(process);
 }
@@ -101,8 +94,8 @@ static void reap(void *arg)
     struct process *process = arg;
     char how[64];
     if (!has_exited(process, how, sizeof how)) {
-        timer_set(control_loop(), &process->reaper, fmin(1, (clock_now() - process->ending_at) / 4),
-                  reap, process);
+        timer_set(process->all->loop, &process->reaper,
+                  fmin(1, (clock_now() - process->ending_at) / 4), reap, process);
         return;
     }
     bury(process, how);
@@ -113,25 +106,26 @@ void process_kill(struct process *process)
     if (process->watch.fd < 0)
         return;
     kill(process->pid, SIGKILL);
-    watch_cancel(control_loop(), &process->watch);
+    watch_cancel(process->all->loop, &process->watch);
     close_fd(&process->watch.fd);
     process->ending_at = clock_now();
-    timer_set(control_loop(), &process->reaper, 0, reap, process);
+    timer_set(process->all->loop, &process->reaper, 0, reap, process);
 }
 
 static void flush(struct process *process, bool was_waiting)
 {
     struct error ignored;
-    for (const json_t *text; (text = json_array_get(process->outbox, 0));) {
-        if (send(process->watch.fd, json_string_value(text), json_string_length(text),
-                 MSG_NOSIGNAL | MSG_DONTWAIT) < 0 &&
-            errno == EAGAIN)
+    while (json_array_size(process->outbox)) {
+        const json_t *text = json_array_get(process->outbox, 0);
+        ssize_t sent = send(process->watch.fd, json_string_value(text), json_string_length(text),
+                            MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (sent < 0 && errno == EAGAIN)
             break;
         json_array_remove(process->outbox, 0); /* any other fault shows as the socket's end */
     }
     bool waits = json_array_size(process->outbox);
     if (waits != was_waiting)
-        watch_set(control_loop(), &process->watch, EPOLLIN | (waits ? EPOLLOUT : 0), &ignored);
+        watch_set(process->all->loop, &process->watch, EPOLLIN | (waits ? EPOLLOUT : 0), &ignored);
 }
 
 void process_send(struct process *process, const char *op, json_t *message)
@@ -150,12 +144,13 @@ void process_send(struct process *process, const char *op, json_t *message)
 
 static void socket_ready(void *arg)
 {
-    static char text[LARGEST_MESSAGE];
     struct process *process = arg;
+    char *text = process->all->received;
     if (json_array_size(process->outbox))
         flush(process, true);
-    ssize_t size = recv(process->watch.fd, text, sizeof text, MSG_DONTWAIT);
-    /* A worker that left with mail unread resets the socket; its last words are still there. */
+    ssize_t size = recv(process->watch.fd, text, LARGEST_MESSAGE, MSG_DONTWAIT);
+    /* A worker that exits with messages unread resets the socket. What it sent can still be read.
+     */
     if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
         return;
     json_t *message = size > 0 ? json_loadb(text, (size_t)size, 0, NULL) : NULL;
@@ -166,7 +161,7 @@ static void socket_ready(void *arg)
     json_decref(message);
 }
 
-static bool spawn(pid_t *pid, int socket, struct error *err)
+static bool spawn(pid_t *pid, int socket, int bucket, struct error *err)
 {
     char program[PATH_MAX];
     if (!private_path("psmgate-worker", program, sizeof program, err))
@@ -195,61 +190,58 @@ static bool spawn(pid_t *pid, int socket, struct error *err)
     return !number || fail_errno(err, "cannot start %s", program);
 }
 
-struct process *process_start(const struct transport_kind *kind, struct error *err)
+struct process *process_start(struct processes *all, const struct transport_kind *transport,
+                              struct error *err)
 {
-    int pair[2] = {-1, -1};
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0) {
+        error_set_errno(err, "cannot start a worker");
+        return NULL;
+    }
     struct process *process = calloc(1, sizeof *process);
-    bool ok = (process || fail_memory(err)) &&
-              (!socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) ||
-               fail_errno(err, "cannot start a worker")) &&
-              spawn(&process->pid, pair[1], err);
+    bool started = process ? spawn(&process->pid, pair[1], all->bucket, err) : fail_memory(err);
     close_fd(&pair[1]);
-    if (!ok) {
+    if (!started) {
         close_fd(&pair[0]);
         free(process);
         return NULL;
     }
-    DL_APPEND(processes, process);
+    process->all = all;
+    DL_APPEND(all->list, process);
     process->outbox = json_array();
     process->watch = (struct watch){pair[0], socket_ready, process};
-    if (!watch_set(control_loop(), &process->watch, EPOLLIN, err)) {
+    if (!watch_set(process->all->loop, &process->watch, EPOLLIN, err)) {
         process_kill(process);
         return NULL;
     }
     process_send(process, "load",
-                 json_pack("{so so ss so}", "settings", settings_pack(settings), "log", log_pack(),
-                           "kind", kind->name, "module", json_bytes(kind->module)));
+                 json_pack("{so so ss so}", "settings", settings_pack(all->settings), "log",
+                           log_pack(), "kind", transport->name, "module",
+                           json_bytes(transport->module)));
     return process;
 }
 
-static void send_log_filters(json_t *args, struct callback callback)
+void processes_send_log_filters(struct processes *all)
 {
-    (void)args;
-    for (struct process *process = processes; process; process = process->next)
+    for (struct process *process = all->list; process; process = process->next)
         process_send(process, "log", log_pack());
-    callback_ok(callback, json_null());
 }
 
-void lanes_pass_on_log_filters(void)
-{
-    loop_call(control_loop(), send_log_filters, NULL, NO_CALLBACK);
-}
-
-void processes_stop(void)
+void processes_stop(struct processes *all)
 {
     char how[64];
-    for (struct process *process = processes; process; process = process->next) {
+    for (struct process *process = all->list; process; process = process->next) {
         process->calls = NULL;
         process_kill(process);
-        timer_cancel(control_loop(), &process->reaper);
+        timer_cancel(all->loop, &process->reaper);
     }
     /* One that is stuck in the kernel, on a dead file server say, is left to init. */
-    for (double end = clock_now() + 5; processes;) {
-        if (has_exited(processes, how, sizeof how) || clock_now() > end)
-            bury(processes, how);
+    for (double end = clock_now() + 5; all->list;) {
+        if (has_exited(all->list, how, sizeof how) || clock_now() > end)
+            bury(all->list, how);
         else
             clock_sleep(0.001);
     }
-    close_fd(&bucket);
-    close_fd(&marks);
+    close_fd(&all->bucket);
+    close_fd(&all->marks);
 }

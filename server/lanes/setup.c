@@ -1,7 +1,7 @@
 /*
  * Setting a lane up, in three calls from the end that asks for it:
  *
- *   lanes.open     the offer; the reply has the terms and the other worker's pid
+ *   lanes.open     the offer; the reply has the agreement and the other worker's pid
  *   lanes.check    our worker's pid and cross-memory result; the reply has the copy mode
  *   lanes.connect  our endpoint's address; the reply has the other's
  *
@@ -21,13 +21,31 @@
 #include <string.h>
 #include <utlist.h>
 
-static void call(const struct lane *lane, const char *method, json_t *args, reply_fn *replied)
+/* The arguments of lanes.open, and its reply. */
+struct open_request {
+    uint64_t lane;
+    int rail;
+    struct offer offer;
+};
+
+struct open_reply {
+    char node[NAME_SIZE];
+    char ip[HOST_SIZE]; /* at which the asker reached it */
+    int pid;
+    struct agreement agreement;
+};
+
+static CODEC(open_request, FIELD(open_request, lane), FIELD(open_request, rail),
+             NESTED(open_request, offer, "offer", offer, .presence = REQUIRED));
+static CODEC(open_reply, FIELD(open_reply, node), FIELD(open_reply, ip), FIELD(open_reply, pid),
+             NESTED(open_reply, agreement, "terms", agreement, .presence = REQUIRED));
+
+static void call(struct lane *lane, const char *method, json_t *args, awaited_fn *replied)
 {
-    const struct settings *settings = lanes.settings;
+    const struct settings *settings = lane->owner->settings;
     json_object_set_new(args, "lane", json_hex(lane->id ^ 1));
-    peers_call(lane->peer, method, args,
-               settings->conn_timeout + (lane->process ? settings->stall_timeout : 0),
-               loop_callback(lanes.loop, replied, lane->id));
+    peers_call(lane->peer, method, args, settings->conn_timeout + settings->stall_timeout,
+               loop_await(lane->owner->loop, &lane->reply, replied, lane));
 }
 
 static void give_pending(struct lane *lane, json_t *result)
@@ -38,7 +56,7 @@ static void give_pending(struct lane *lane, json_t *result)
 
 static bool unit_is_taken(const struct lane *lane, int unit)
 {
-    for (const struct lane *other = lanes.list; other; other = other->next)
+    for (const struct lane *other = lane->owner->list; other; other = other->next)
         if (other->unit == unit && other->state != LANE_CLOSING && !strcmp(other->peer, lane->peer))
             return true;
     return false;
@@ -47,7 +65,6 @@ static bool unit_is_taken(const struct lane *lane, int unit)
 /* Round-robin over the units with a free context, best one that this link does not use yet. */
 static bool choose_unit(struct lane *lane, struct error *err)
 {
-    static size_t turn;
     struct rail rails[MOST_RAILS];
     const struct rail *chosen = NULL;
     size_t count = fabric_rails(rails, err);
@@ -56,7 +73,7 @@ static bool choose_unit(struct lane *lane, struct error *err)
         return fail_within(err, "%s", peers_self());
     }
     for (size_t i = 0; i < count; i++) {
-        const struct rail *rail = &rails[(turn + i) % count];
+        const struct rail *rail = &rails[(lane->owner->unit_turn + i) % count];
         if (rail->free_contexts != 0 &&
             (!chosen || (unit_is_taken(lane, chosen->unit) && !unit_is_taken(lane, rail->unit))))
             chosen = rail;
@@ -67,7 +84,7 @@ static bool choose_unit(struct lane *lane, struct error *err)
         return fail(err, STATUS_BUSY, "%s has no free context on hfi1_%d; held by: %s",
                     peers_self(), rails[0].unit, holders);
     }
-    turn = (size_t)(chosen - rails) + 1;
+    lane->owner->unit_turn = (size_t)(chosen - rails) + 1;
     lane->unit = chosen->unit;
     lane->near = chosen->cpus;
     return true;
@@ -75,27 +92,27 @@ static bool choose_unit(struct lane *lane, struct error *err)
 
 static bool equip(struct lane *lane, struct error *err)
 {
-    return (strcmp(lane->terms.kind, KIND_HFI) || choose_unit(lane, err)) &&
-           lane_take_worker(lane, err);
+    if (!strcmp(lane->agreement.name, TRANSPORT_HFI) && !choose_unit(lane, err))
+        return false;
+    return lane_take_worker(lane, err);
 }
 
-static void check(const struct lane *lane, const json_t *message)
+static void check(const struct lane *lane, int peer_pid)
 {
-    bool needed = lane->terms.copy_mode != COPY_MODE_NONE;
-    process_send(lane->process, "check",
-                 json_pack("{si}", "pid", needed ? (int)int_at(message, "pid") : 0));
+    bool needed = lane->agreement.copy_mode != COPY_MODE_NONE;
+    process_send(lane->process, "check", json_pack("{si}", "pid", needed ? peer_pid : 0));
 }
 
 static void open_endpoint(struct lane *lane)
 {
-    const struct terms *terms = &lane->terms;
+    const struct agreement *agreement = &lane->agreement;
     process_mark(lane->process);
     process_send(lane->process, "open",
                  json_pack("{so si si si ss sI si so}", "key", json_hex(lane->id & ~1ULL), "unit",
-                           lane->unit, "tag_layout", terms->tag_layout, "copy_mode",
-                           terms->copy_mode, "host", lane->host, "chunk_size",
-                           (json_int_t)terms->chunk_size, "window", (int)lane_window(lane), "cpus",
-                           cpuset_to_json(&lane->near)));
+                           lane->unit, "tag_layout", agreement->tag_layout, "copy_mode",
+                           agreement->copy_mode, "host", lane->host, "chunk_size",
+                           (json_int_t)agreement->chunk_size, "window", (int)lane_window(lane),
+                           "cpus", cpuset_to_json(&lane->near)));
     lane_enter(lane, LANE_OPENING);
 }
 
@@ -107,30 +124,22 @@ static void connect_endpoint(struct lane *lane, const char *address)
 
 /* The end that asks. */
 
-/* The lane, if it still waits for this reply and the reply is good. */
-static struct lane *awaiting(uint64_t id, const struct error *err)
+static void connect_replied(void *lane, json_t *result, const struct error *err)
 {
-    struct lane *lane = lane_find(id, NULL);
-    if (lane && err && lane->state == LANE_ASKING)
-        lane_drop(lane, err);
-    else if (lane && err)
+    if (err)
         lane_close(lane, err, NO_CALLBACK);
-    return err ? NULL : lane;
-}
-
-static void connect_replied(uint64_t id, json_t *result, const struct error *err)
-{
-    struct lane *lane = awaiting(id, err);
-    if (lane)
+    else
         connect_endpoint(lane, text_at(result, "address"));
 }
 
-static void check_replied(uint64_t id, json_t *result, const struct error *err)
+static void check_replied(void *arg, json_t *result, const struct error *err)
 {
-    struct lane *lane = awaiting(id, err);
-    if (!lane)
+    struct lane *lane = arg;
+    if (err) {
+        lane_close(lane, err, NO_CALLBACK);
         return;
-    lane->terms.copy_mode = (int)int_at(result, "copy_mode");
+    }
+    lane->agreement.copy_mode = (int)int_at(result, "copy_mode");
     open_endpoint(lane);
 }
 
@@ -140,7 +149,7 @@ static bool find_host(struct lane *lane, const char *peer_ip, struct error *err)
     const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_DGRAM};
     struct addrinfo *peer;
     union address local = {0};
-    if (text_starts(lane->terms.kind, "psm2/"))
+    if (text_starts(lane->agreement.name, "psm2/"))
         return true;
     if (getaddrinfo(peer_ip, "9", &hints, &peer))
         return fail(err, STATUS_LANE_FAILED, "%s was not reached by an IP address", lane->peer);
@@ -157,40 +166,55 @@ static bool find_host(struct lane *lane, const char *peer_ip, struct error *err)
     return ok;
 }
 
-static void open_replied(uint64_t id, json_t *result, const struct error *err)
+static bool take_open_reply(struct lane *lane, const json_t *result, struct error *err)
 {
-    struct error fault;
-    struct lane *lane = awaiting(id, err);
-    if (!lane) {
-        if (result)
-            peers_call(text_at(result, "node"), "lanes.close",
-                       json_pack("{so}", "lane", json_hex(id ^ 1)), 2, NO_CALLBACK);
-    } else if (terms_from_json(json_object_get(result, "terms"), &lane->terms, &fault) &&
-               find_host(lane, text_at(result, "ip"), &fault) && equip(lane, &fault)) {
-        check(lane, result);
-    } else {
-        lane_close(lane, &fault, NO_CALLBACK);
+    struct open_reply reply;
+    if (!codec_decode(&open_reply_codec, result, &reply, err)) {
+        err->code = STATUS_BAD_REPLY;
+        return fail_within(err, "%s's reply to lanes.open", lane->peer);
     }
+    lane->agreement = reply.agreement;
+    if (!find_host(lane, reply.ip, err) || !equip(lane, err))
+        return false;
+    check(lane, reply.pid);
+    return true;
 }
 
-void setup_ask(const char *peer, int rail)
+/* By id, because the peer must be told if it has agreed to a lane that is gone by now. */
+static void open_replied(uint64_t id, json_t *result, const struct error *err)
 {
-    struct error err;
-    struct lane *lane = lane_new(random_u64() | 1, peer, rail, &err);
+    struct error why;
+    struct lane *lane = lane_find(lanes_instance(), id, NULL);
+    if (!lane && !err)
+        peers_call(text_at(result, "node"), "lanes.close",
+                   json_pack("{so}", "lane", json_hex(id ^ 1)), 2, NO_CALLBACK);
     if (!lane)
         return;
-    call(lane, "lanes.open",
-         json_pack("{si so}", "rail", rail, "offer",
-                   terms_offer(lanes.settings, kinds_describe(true))),
-         open_replied);
+    if (err)
+        lane_drop(lane, err);
+    else if (!take_open_reply(lane, result, &why))
+        lane_close(lane, &why, NO_CALLBACK);
+}
+
+void setup_ask(struct lanes *lanes, const char *peer, int rail)
+{
+    struct error err;
+    uint64_t id = random_u64() | 1;
+    struct open_request request = {.lane = id ^ 1, .rail = rail};
+    if (transports_offer(&lanes->transports, &request.offer, &err) &&
+        lane_new(lanes, id, peer, rail, &err))
+        peers_call(peer, "lanes.open", codec_encode(&open_request_codec, &request),
+                   lanes->settings->conn_timeout, loop_callback(lanes->loop, open_replied, id));
+    codec_clear(&open_request_codec, &request);
 }
 
 /* The end that is asked. */
 
 /* When both ask at once, the request of the first by name stands. */
-static bool make_way(const char *peer, int rail, struct error *err)
+static bool settle_crossed_requests(struct lanes *lanes, const char *peer, int rail,
+                                    struct error *err)
 {
-    struct lane *lane = strcmp(peer, peers_self()) ? lane_to(peer, rail) : NULL;
+    struct lane *lane = strcmp(peer, peers_self()) ? lane_to(lanes, peer, rail) : NULL;
     if (lane && (lane->state != LANE_ASKING || strcmp(peers_self(), peer) < 0))
         return fail(err, STATUS_BUSY, "%s still has a lane to %s", peers_self(), peer);
     if (lane)
@@ -198,46 +222,67 @@ static bool make_way(const char *peer, int rail, struct error *err)
     return true;
 }
 
-static void serve_open(json_t *args, struct callback callback)
+static bool agree(const struct lanes *lanes, const struct offer *theirs,
+                  struct agreement *agreement, struct error *err)
 {
-    const char *peer = text_at(args, "from");
-    int rail = (int)int_at(args, "rail");
-    struct error err;
-    struct terms terms;
-    json_t *offer = terms_offer(lanes.settings, kinds_describe(true));
-    bool ok = lanes_welcome(&err) && peers_check(peer, &err) &&
-              (kinds_checked() ||
-               fail(&err, STATUS_BUSY, "%s is still checking its transports", peers_self())) &&
-              terms_agree(offer, json_object_get(args, "offer"), &terms, &err) &&
-              make_way(peer, rail, &err) && room_make(1, &err);
-    json_decref(offer);
-    struct lane *lane = ok ? lane_new(hex_at(args, "lane") & ~1ULL, peer, rail, &err) : NULL;
-    if (lane) {
-        lane->terms = terms;
-        COPY_TEXT(lane->host, text_at(args, "local_ip"));
-        ok = equip(lane, &err);
-    }
-    if (lane && ok) {
-        callback_ok(callback,
-                    json_pack("{ss ss si so}", "node", peers_self(), "ip", lane->host, "pid",
-                              (int)lane->process->pid, "terms", terms_to_json(&terms)));
-        return;
-    }
-    if (lane)
-        lane_free(lane);
-    callback_error(callback, &err);
-    streams_schedule();
+    struct offer ours;
+    if (!transports_checked(&lanes->transports))
+        return fail(err, STATUS_BUSY, "%s is still checking its transports", peers_self());
+    bool agreed = transports_offer(&lanes->transports, &ours, err) &&
+                  agreement_reach(&ours, theirs, agreement, err);
+    codec_clear(&offer_codec, &ours);
+    return agreed;
 }
 
-/* The lane, holding the call, if it is at the step that the call is for. */
-static struct lane *called(const json_t *args, enum lane_state state, struct callback callback)
+/* Makes this end of the lane, and completes `reply`. */
+static bool accept_lane(struct lanes *lanes, const char *peer, const struct open_request *request,
+                        struct open_reply *reply, struct error *err)
 {
-    struct lane *lane = lane_find(hex_at(args, "lane"), text_at(args, "from"));
+    if (!lanes_welcome(err) || !peers_check(peer, err) ||
+        !agree(lanes, &request->offer, &reply->agreement, err))
+        return false;
+    if (!settle_crossed_requests(lanes, peer, request->rail, err) || !capacity_make(lanes, 1, err))
+        return false;
+    struct lane *lane = lane_new(lanes, request->lane & ~1ULL, peer, request->rail, err);
+    if (!lane)
+        return false;
+    lane->agreement = reply->agreement;
+    COPY_TEXT(lane->host, reply->ip);
+    if (!equip(lane, err)) {
+        lane_free(lane);
+        return false;
+    }
+    reply->pid = lane->process->pid;
+    return true;
+}
+
+static void serve_open(void *lanes, json_t *args, struct callback callback)
+{
+    struct error err;
+    struct open_request request;
+    struct open_reply reply = {0};
+    COPY_TEXT(reply.node, peers_self());
+    COPY_TEXT(reply.ip, text_at(args, "local_ip"));
+    if (codec_decode(&open_request_codec, args, &request, &err) &&
+        accept_lane(lanes, text_at(args, "from"), &request, &reply, &err)) {
+        callback_ok(callback, codec_encode(&open_reply_codec, &reply));
+    } else {
+        callback_error(callback, &err);
+        streams_schedule(lanes);
+    }
+    codec_clear(&open_request_codec, &request);
+}
+
+/* The lane that a call is for, which keeps the callback. NULL if the lane is not at that step. */
+static struct lane *called(const struct lanes *lanes, const json_t *args, enum lane_state state,
+                           struct callback callback)
+{
+    struct lane *lane = lane_find(lanes, hex_at(args, "lane"), text_at(args, "from"));
     if (lane && lane->state == state && !lane->pending.give) {
         lane->pending = callback;
         return lane;
     }
-    DL_SEARCH_SCALAR(lanes.list, lane, id, hex_at(args, "lane"));
+    DL_SEARCH_SCALAR(lanes->list, lane, id, hex_at(args, "lane"));
     if (lane && lane->why.code)
         callback_error(callback, &lane->why);
     else
@@ -245,13 +290,13 @@ static struct lane *called(const json_t *args, enum lane_state state, struct cal
     return NULL;
 }
 
-static void serve_check(json_t *args, struct callback callback)
+static void serve_check(void *lanes, json_t *args, struct callback callback)
 {
-    struct lane *lane = called(args, LANE_CHECKING, callback);
+    struct lane *lane = called(lanes, args, LANE_CHECKING, callback);
     if (!lane)
         return;
     lane->cross_memory = bool_at(args, "cross_memory");
-    check(lane, args);
+    check(lane, (int)int_at(args, "pid"));
 }
 
 static void swap_addresses(struct lane *lane)
@@ -262,9 +307,9 @@ static void swap_addresses(struct lane *lane)
     connect_endpoint(lane, lane->peer_address);
 }
 
-static void serve_connect(json_t *args, struct callback callback)
+static void serve_connect(void *lanes, json_t *args, struct callback callback)
 {
-    struct lane *lane = called(args, LANE_OPENING, callback);
+    struct lane *lane = called(lanes, args, LANE_OPENING, callback);
     if (!lane)
         return;
     COPY_TEXT(lane->peer_address, text_at(args, "address"));
@@ -273,7 +318,7 @@ static void serve_connect(json_t *args, struct callback callback)
 
 static void settle_copy_mode(struct lane *lane, bool allowed)
 {
-    int *mode = &lane->terms.copy_mode;
+    int *mode = &lane->agreement.copy_mode;
     if (*mode == COPY_MODE_AUTO)
         *mode = allowed ? COPY_MODE_CMA_PUT : COPY_MODE_NONE;
     if (*mode != COPY_MODE_NONE && !allowed) {
@@ -292,17 +337,21 @@ static void settle_copy_mode(struct lane *lane, bool allowed)
 
 static void take_connected(struct lane *lane, json_t *message)
 {
-    const struct terms *terms = &lane->terms;
-    lane->connected = json_incref(message);
+    struct lanes *lanes = lane->owner;
+    const struct agreement *agreement = &lane->agreement;
+    const json_t *cpus = json_object_get(message, "cpus");
+    for (size_t i = 0; i < json_array_size(cpus); i++)
+        CPU_SET((size_t)json_integer_value(json_array_get(cpus, i)), &lane->cpus);
+    lane->progress_thread = (int)int_at(message, "thread");
     lane->idle_since = clock_now();
-    lanes.stats.opened++;
+    lanes->stats.opened++;
     lane_enter(lane, LANE_CONNECTED);
-    log_at(LEVEL_TRACE, "lanes", terms->transport, "worker %d has a lane to %s",
+    log_at(LEVEL_TRACE, "lanes", agreement->transport, "worker %d has a lane to %s",
            (int)lane->process->pid, lane->peer);
-    if (*terms->fallback)
-        log_at(LEVEL_WARN, "lanes", terms->transport, "the lane to %s falls back to %s: %s",
-               lane->peer, terms->transport, terms->fallback);
-    streams_schedule();
+    if (*agreement->fallback)
+        log_at(LEVEL_WARN, "lanes", agreement->transport, "the lane to %s falls back to %s: %s",
+               lane->peer, agreement->transport, agreement->fallback);
+    streams_schedule(lanes);
 }
 
 void setup_heard(struct lane *lane, const char *op, json_t *message)
@@ -326,9 +375,9 @@ void setup_heard(struct lane *lane, const char *op, json_t *message)
     }
 }
 
-static void serve_close(json_t *args, struct callback callback)
+static void serve_close(void *lanes, json_t *args, struct callback callback)
 {
-    struct lane *lane = lane_find(hex_at(args, "lane"), text_at(args, "from"));
+    struct lane *lane = lane_find(lanes, hex_at(args, "lane"), text_at(args, "from"));
     const json_t *error = json_object_get(args, "error");
     struct error why = {STATUS_BUSY, "the peer no longer wants the lane"};
     if (error)
@@ -338,13 +387,13 @@ static void serve_close(json_t *args, struct callback callback)
     callback_ok(callback, json_object());
 }
 
-/* A lane that is only being asked for has just found the new instance. */
+/* A lane with no worker yet is spared: its request is on its way to the new instance. */
 static void peer_restarted(json_t *args, struct callback callback)
 {
     struct error err;
     struct lane *lane, *after;
     error_set(&err, STATUS_LANE_FAILED, "%s has restarted", text_at(args, "node"));
-    DL_FOREACH_SAFE(lanes.list, lane, after) {
+    DL_FOREACH_SAFE(lanes_instance()->list, lane, after) {
         if (lane->process && lane->state != LANE_CLOSING &&
             !strcmp(lane->peer, text_at(args, "node")))
             lane_drop(lane, &err);
@@ -352,11 +401,11 @@ static void peer_restarted(json_t *args, struct callback callback)
     callback_ok(callback, json_object());
 }
 
-void setup_start(void)
+void setup_start(struct lanes *lanes)
 {
-    peers_serve("lanes.open", lanes.loop, serve_open);
-    peers_serve("lanes.check", lanes.loop, serve_check);
-    peers_serve("lanes.connect", lanes.loop, serve_connect);
-    peers_serve("lanes.close", lanes.loop, serve_close);
-    peers_on_restart(lanes.loop, peer_restarted);
+    peers_serve_with("lanes.open", lanes->loop, serve_open, lanes);
+    peers_serve_with("lanes.check", lanes->loop, serve_check, lanes);
+    peers_serve_with("lanes.connect", lanes->loop, serve_connect, lanes);
+    peers_serve_with("lanes.close", lanes->loop, serve_close, lanes);
+    peers_on_restart(lanes->loop, peer_restarted);
 }

@@ -14,10 +14,6 @@ enum {
     REFUSALS_BEFORE_SHARING = 3
 };
 
-static struct stream *waiting; /* highest priority first */
-static struct stream *placed;
-static struct timer timer;
-
 static int rail_of(const struct stream *stream)
 {
     return stream->rail == ANY_RAIL ? 0 : stream->rail;
@@ -29,21 +25,22 @@ static void attach(struct stream *stream, struct lane *lane)
     stream->waiting.code = STATUS_OK;
     *(stream->receives ? &lane->receiving : &lane->sending) += 1;
     lane->used = true;
-    DL_APPEND(placed, stream);
+    DL_APPEND(lane->owner->placed, stream);
 }
 
-static void finish(struct stream *stream, json_t *progress, const struct error *err)
+static void finish(struct lanes *lanes, struct stream *stream, json_t *progress,
+                   const struct error *err)
 {
     struct lane *lane = stream->lane;
     if (lane) {
-        DL_DELETE(placed, stream);
+        DL_DELETE(lanes->placed, stream);
         *(stream->receives ? &lane->receiving : &lane->sending) -= 1;
         lane->idle_since = clock_now();
     } else {
-        DL_DELETE(waiting, stream);
-        lanes.stats.waiting--;
+        DL_DELETE(lanes->waiting, stream);
+        lanes->stats.waiting--;
     }
-    streams_schedule();
+    streams_schedule(lanes);
     stream->calls->ended(stream, progress, err);
 }
 
@@ -52,20 +49,21 @@ static bool takes_streams(const struct lane *lane)
     return lane && lane->state == LANE_CONNECTED && !lane->retiring && lane->sending < MOST_STREAMS;
 }
 
-static struct lane *least_used(const char *peer)
+static struct lane *least_used(const struct lanes *lanes, const char *peer)
 {
     struct lane *best = NULL;
-    for (struct lane *lane = lanes.list; lane; lane = lane->next)
-        if (takes_streams(lane) && lane == lane_to(peer, lane->rail) &&
+    for (struct lane *lane = lanes->list; lane; lane = lane->next)
+        if (takes_streams(lane) && lane == lane_to(lanes, peer, lane->rail) &&
             (!best || lane->sending < best->sending))
             best = lane;
     return best;
 }
 
 /* Returns a lane for the stream, or sees that one is on its way. */
-static struct lane *find_lane(struct stream *stream)
+static struct lane *find_lane(struct lanes *lanes, struct stream *stream)
 {
-    struct lane *own = lane_to(stream->peer, rail_of(stream)), *any = least_used(stream->peer);
+    struct lane *own = lane_to(lanes, stream->peer, rail_of(stream)),
+                *any = least_used(lanes, stream->peer);
     if (any && (stream->rail == ANY_RAIL || stream->shares))
         return any;
     if (own && own->sending >= MOST_STREAMS)
@@ -73,38 +71,40 @@ static struct lane *find_lane(struct stream *stream)
                   stream->peer, MOST_STREAMS);
     if (own)
         return takes_streams(own) ? own : NULL;
-    if (clock_now() < stream->retry_at || !kinds_checked())
+    if (clock_now() < stream->retry_at || !transports_checked(&lanes->transports))
         return NULL;
-    if (!room_make(strcmp(stream->peer, peers_self()) ? 1 : 2, &stream->waiting))
-        return room_is_coming() ? NULL : any;
-    setup_ask(stream->peer, rail_of(stream));
+    if (!capacity_make(lanes, strcmp(stream->peer, peers_self()) ? 1 : 2, &stream->waiting))
+        return capacity_is_coming(lanes) ? NULL : any;
+    setup_ask(lanes, stream->peer, rail_of(stream));
     return NULL;
 }
 
-static bool may_run(const struct stream *stream, struct error *err)
+static bool may_run(const struct lanes *lanes, const struct stream *stream, struct error *err)
 {
-    return lanes_welcome(err) &&
-           (lanes.settings->max_endpoints > 1 || strcmp(stream->peer, peers_self()) ||
-            fail(err, STATUS_NO_TRANSPORT,
-                 "a lane within one node has two endpoints: raise max_endpoints on %s",
-                 stream->peer));
+    if (!lanes_welcome(err))
+        return false;
+    if (lanes->settings->max_endpoints < 2 && !strcmp(stream->peer, peers_self()))
+        return fail(err, STATUS_NO_TRANSPORT,
+                    "a lane within one node has two endpoints: raise max_endpoints on %s",
+                    stream->peer);
+    return true;
 }
 
-static void place(struct stream *stream)
+static void place(struct lanes *lanes, struct stream *stream)
 {
     struct error err;
-    if (!may_run(stream, &err)) {
-        finish(stream, NULL, &err);
+    if (!may_run(lanes, stream, &err)) {
+        finish(lanes, stream, NULL, &err);
         return;
     }
-    struct lane *lane = find_lane(stream);
-    if (lane && *lane->terms.fallback && !stream->allow_fallback) {
+    struct lane *lane = find_lane(lanes, stream);
+    if (lane && *lane->agreement.fallback && !stream->allow_fallback) {
         error_set(&err, STATUS_NO_TRANSPORT, "allow_fallback is false, and only %s is left: %s",
-                  lane->terms.transport, lane->terms.fallback);
-        finish(stream, NULL, &err);
+                  lane->agreement.transport, lane->agreement.fallback);
+        finish(lanes, stream, NULL, &err);
     } else if (lane) {
-        DL_DELETE(waiting, stream);
-        lanes.stats.waiting--;
+        DL_DELETE(lanes->waiting, stream);
+        lanes->stats.waiting--;
         attach(stream, lane);
         stream->calls->placed(stream);
     }
@@ -112,58 +112,63 @@ static void place(struct stream *stream)
 
 static void place_all(void *arg)
 {
+    struct lanes *lanes = arg;
     struct stream *stream, *after;
-    DL_FOREACH_SAFE(waiting, stream, after) {
-        place(stream);
+    DL_FOREACH_SAFE(lanes->waiting, stream, after) {
+        place(lanes, stream);
     }
     double now = clock_now(), delay = LOOK_AGAIN_SECONDS;
-    for (stream = waiting; stream; stream = stream->next)
+    for (stream = lanes->waiting; stream; stream = stream->next)
         if (stream->retry_at > now)
             delay = fmin(delay, stream->retry_at - now);
-    if (waiting && timer.due == 0)
-        timer_set(lanes.loop, &timer, delay, place_all, arg);
-    lanes_publish();
+    if (lanes->waiting && lanes->placing.due == 0)
+        timer_set(lanes->loop, &lanes->placing, delay, place_all, lanes);
+    lanes_publish(lanes);
 }
 
-void streams_schedule(void)
+void streams_schedule(struct lanes *lanes)
 {
-    timer_set(lanes.loop, &timer, 0, place_all, NULL);
+    timer_set(lanes->loop, &lanes->placing, 0, place_all, lanes);
 }
 
 void stream_request(struct stream *stream)
 {
-    struct stream *later = waiting;
+    struct lanes *lanes = lanes_instance();
+    struct stream *later = lanes->waiting;
     while (later && later->priority >= stream->priority)
         later = later->next;
-    DL_PREPEND_ELEM(waiting, later, stream);
-    lanes.stats.waiting++;
-    streams_schedule();
+    DL_PREPEND_ELEM(lanes->waiting, later, stream);
+    lanes->stats.waiting++;
+    streams_schedule(lanes);
 }
 
 /* The pause is random, so that two nodes that keep refusing each other fall out of step. */
-void streams_refuse(const char *peer, int rail, const struct error *why)
+void streams_refuse(const struct lane *lane, const struct error *why)
 {
+    struct lanes *lanes = lane->owner;
+    const char *peer = lane->peer;
     struct stream *stream, *after;
     double chance = 0.5 + (double)(random_u64() % 1024) / 1024;
-    DL_FOREACH_SAFE(waiting, stream, after) {
-        if (rail_of(stream) != rail || strcmp(stream->peer, peer))
+    DL_FOREACH_SAFE(lanes->waiting, stream, after) {
+        if (rail_of(stream) != lane->rail || strcmp(stream->peer, peer))
             continue;
         if (why->code == STATUS_BUSY) {
             stream->waiting = *why;
-            stream->retry_at = clock_now() + chance * fmin(0.5, 0.005 * exp2(stream->refusals++));
-            /* A peer that has no lane to us at all is not refusing this rail. */
-            stream->shares = stream->refusals >= REFUSALS_BEFORE_SHARING && least_used(peer);
-        } else if (least_used(peer)) { /* one rail is out of order */
+            stream->retry_at = clock_now() + chance * fmin(0.5, 0.005 * exp2(stream->refusals));
+            stream->refusals++;
+            /* With no open lane to share, it goes on asking for its own. */
+            stream->shares = stream->refusals >= REFUSALS_BEFORE_SHARING && least_used(lanes, peer);
+        } else if (least_used(lanes, peer)) { /* one rail is out of order */
             stream->shares = true;
         } else {
-            finish(stream, NULL, why);
+            finish(lanes, stream, NULL, why);
         }
     }
 }
 
 bool stream_join(struct stream *stream, uint64_t id, struct error *err)
 {
-    struct lane *lane = lane_find(id, stream->peer);
+    struct lane *lane = lane_find(lanes_instance(), id, stream->peer);
     if (!lanes_welcome(err))
         return false;
     if (!lane || lane->state < LANE_CONNECTING)
@@ -193,22 +198,24 @@ void stream_stop(struct stream *stream)
     if (stream->started)
         process_send(stream->lane->process, "abort", json_pack("{so}", "id", json_hex(stream->id)));
     else
-        finish(stream, NULL, &(struct error){STATUS_LANE_FAILED, "the attempt was stopped"});
+        finish(lanes_instance(), stream, NULL,
+               &(struct error){STATUS_LANE_FAILED, "the attempt was stopped"});
 }
 
 void stream_describe(const struct stream *stream, json_t *object)
 {
     const struct lane *lane = stream->lane;
     if (lane)
-        json_object_update_new(object, json_pack("{ss so si}", "transport", lane->terms.transport,
-                                                 "fallback", json_bytes(lane->terms.fallback),
-                                                 "rail", lane->rail));
+        json_object_update_new(
+            object, json_pack("{ss so si}", "transport", lane->agreement.transport, "fallback",
+                              json_bytes(lane->agreement.fallback), "rail", lane->rail));
 }
 
 static void pass_on(const struct lane *lane, const char *op, json_t *message)
 {
+    struct lanes *lanes = lane->owner;
     struct error err;
-    struct stream *stream = placed;
+    struct stream *stream = lanes->placed;
     uint64_t id = hex_at(message, "id");
     while (stream && (stream->lane != lane || stream->id != id))
         stream = stream->next;
@@ -216,7 +223,7 @@ static void pass_on(const struct lane *lane, const char *op, json_t *message)
     if (error)
         error_from_json(&err, error);
     if (stream && !strcmp(op, "ended"))
-        finish(stream, json_object_get(message, "progress"), error ? &err : NULL);
+        finish(lanes, stream, json_object_get(message, "progress"), error ? &err : NULL);
     else if (stream && stream->calls->heard)
         stream->calls->heard(stream, op, message);
 }
@@ -234,18 +241,19 @@ void streams_heard(struct lane *lane, const char *op, json_t *message)
 
 void streams_lose(struct lane *lane, const struct error *why)
 {
+    struct lanes *lanes = lane->owner;
     struct stream *stream, *after;
-    DL_FOREACH_SAFE(placed, stream, after) {
+    DL_FOREACH_SAFE(lanes->placed, stream, after) {
         if (stream->lane == lane)
-            finish(stream, NULL, why);
+            finish(lanes, stream, NULL, why);
     }
 }
 
-void streams_end_all(const struct error *why)
+void streams_end_all(struct lanes *lanes, const struct error *why)
 {
-    while (waiting)
-        finish(waiting, NULL, why);
-    while (placed)
-        finish(placed, NULL, why);
-    timer_cancel(lanes.loop, &timer);
+    while (lanes->waiting)
+        finish(lanes, lanes->waiting, NULL, why);
+    while (lanes->placed)
+        finish(lanes, lanes->placed, NULL, why);
+    timer_cancel(lanes->loop, &lanes->placing);
 }

@@ -56,5 +56,5 @@ void stream_stop(struct stream *stream);
 /* Adds transport, fallback and rail to `object`, if the stream has a lane. */
 void stream_describe(const struct stream *stream, json_t *object);
 
-/* Opens a lane that will soon be needed, if there is room to spare. */
+/* Opens a lane that will soon be needed, unless it would take the last free endpoint. */
 void lane_warm(const char *peer);

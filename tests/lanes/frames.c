@@ -1,5 +1,5 @@
 /* What no working peer can show: checksums, manifests that lie, and another protocol version. */
-#include "server/lanes/terms.h"
+#include "server/lanes/agreement.h"
 #include "tests/harness/harness.h"
 #include "worker/entry.h"
 #include "worker/frame.h"
@@ -66,13 +66,9 @@ TEST(a_receiver_trusts_no_path_and_no_length)
 TEST(another_protocol_version_is_named)
 {
     struct error err;
-    struct terms terms;
-    json_t *ours = json_pack("{ss si}", "node", "a", "protocol", 1);
-    json_t *theirs = json_pack("{ss si}", "node", "b", "protocol", 99);
-    bool agreed = terms_agree(ours, theirs, &terms, &err);
-    json_decref(ours);
-    json_decref(theirs);
-    assert_false(agreed);
+    struct agreement agreement;
+    const struct offer ours = {.node = "a", .protocol = 1}, theirs = {.node = "b", .protocol = 99};
+    assert_false(agreement_reach(&ours, &theirs, &agreement, &err));
     assert_int_equal(err.code, STATUS_MISMATCH);
     assert_contains(err.detail, "b speaks protocol version 99");
 }

@@ -1,0 +1,19 @@
+/* What two gateways must agree on before their workers may meet. Any thread. */
+#pragma once
+
+#include "server/lanes/offer.h"
+
+struct agreement {
+    char name[TRANSPORT_NAME_SIZE];      /* of the transport, as offers list it: ofi */
+    char transport[TRANSPORT_NAME_SIZE]; /* ofi/net */
+    char fallback[400];                  /* why a better one is not used; or "" */
+    int tag_layout;
+    int copy_mode; /* AUTO until the workers have tried cross-memory access */
+    int64_t chunk_size;
+};
+
+extern const struct codec agreement_codec;
+
+/* Takes the best transport that both can use. Fails with MISMATCH or NO_TRANSPORT. */
+bool agreement_reach(const struct offer *ours, const struct offer *theirs,
+                     struct agreement *agreement, struct error *err);

@@ -1,0 +1,132 @@
+/*
+ * Keeping within max_endpoints. A node at the limit answers BUSY, and the asker then drops its own
+ * half-made lane and asks again later. So two nodes never wait for each other's endpoints.
+ */
+#include "base/clock.h"
+#include "base/fields.h"
+#include "server/lanes/lane.h"
+#include "server/peers/peers.h"
+
+#include <string.h>
+
+#define FIRST_USE_SECONDS 0.5 /* the work that a new lane is for may be on its way */
+#define KEEP_OPEN_SECONDS 1.0
+
+static bool is_idle(const struct lane *lane)
+{
+    return lane->state == LANE_CONNECTED && !lane->sending && !lane->receiving;
+}
+
+static void retire_replied(void *arg, json_t *result, const struct error *err)
+{
+    struct lane *lane = arg;
+    (void)result;
+    if (err && err->code == STATUS_BUSY) {
+        lane->retiring = lane->used = false;
+        lane->idle_since = clock_now();
+        streams_schedule(lane->owner);
+    } else {
+        lane_drop(lane, err);
+    }
+}
+
+/* The peer may have just put work on the lane, so it is asked first. */
+static void retire(struct lane *lane, bool needed)
+{
+    struct lanes *lanes = lane->owner;
+    lane->retiring = true;
+    peers_call(lane->peer, "lanes.retire",
+               json_pack("{so sb}", "lane", json_hex(lane->id ^ 1), "needed", needed),
+               lanes->settings->stall_timeout,
+               loop_await(lanes->loop, &lane->reply, retire_replied, lane));
+}
+
+static void serve_retire(void *context, json_t *args, struct callback callback)
+{
+    const struct lanes *lanes = context;
+    struct lane *lane = lane_find(lanes, hex_at(args, "lane"), text_at(args, "from"));
+    if (lane && (!is_idle(lane) || (!lanes->settings->lazy_conn && !bool_at(args, "needed")))) {
+        callback_fail(callback, STATUS_BUSY, "the lane is in use");
+        return;
+    }
+    if (lane)
+        lane_drop(lane, NULL);
+    callback_ok(callback, json_object());
+}
+
+void capacity_start(struct lanes *lanes)
+{
+    peers_serve_with("lanes.retire", lanes->loop, serve_retire, lanes);
+}
+
+static unsigned capacity_left(const struct lanes *lanes)
+{
+    int64_t left = lanes->settings->max_endpoints;
+    for (const struct lane *lane = lanes->list; lane; lane = lane->next)
+        left--;
+    return left > 0 ? (unsigned)left : 0;
+}
+
+bool capacity_is_coming(const struct lanes *lanes)
+{
+    for (const struct lane *lane = lanes->list; lane; lane = lane->next)
+        if (lane->retiring || (lane->state == LANE_CLOSING && clock_now() < lane->deadline))
+            return true;
+    return false;
+}
+
+bool capacity_make(struct lanes *lanes, unsigned count, struct error *err)
+{
+    if (capacity_left(lanes) >= count)
+        return true;
+    struct lane *oldest = NULL;
+    for (struct lane *lane = lanes->list; lane; lane = lane->next)
+        if (is_idle(lane) && (lane->used || clock_now() - lane->idle_since > FIRST_USE_SECONDS) &&
+            (!oldest || lane->idle_since < oldest->idle_since))
+            oldest = lane;
+    if (oldest && !capacity_is_coming(lanes))
+        retire(oldest, true);
+    return fail(err, STATUS_BUSY, "%s has all of its max_endpoints (%ld) in use", peers_self(),
+                (long)lanes->settings->max_endpoints);
+}
+
+void lane_warm(const char *peer)
+{
+    struct lanes *lanes = lanes_instance();
+    struct error ignored;
+    if (capacity_left(lanes) > 1 && !lane_to(lanes, peer, 0) &&
+        transports_checked(&lanes->transports) && lanes_welcome(&ignored))
+        setup_ask(lanes, peer, 0);
+}
+
+/* Takes the peers in turn, so that those that are down do not keep the others out. */
+static void keep_open(struct lanes *lanes)
+{
+    struct error ignored;
+    struct strings peers = {0};
+    if (clock_now() < lanes->keep_open_at || lanes->stats.waiting || !capacity_left(lanes) ||
+        !transports_checked(&lanes->transports) || !lanes_welcome(&ignored))
+        return;
+    lanes->keep_open_at = clock_now() + KEEP_OPEN_SECONDS;
+    peers_names(&peers, &ignored);
+    for (size_t i = 0, tries = capacity_left(lanes); i < peers.count && tries; i++) {
+        const char *peer = peers.items[lanes->keep_open_turn++ % peers.count];
+        if (!lane_to(lanes, peer, 0)) {
+            setup_ask(lanes, peer, 0);
+            tries--;
+        }
+    }
+    strings_free(&peers);
+}
+
+void capacity_tend(struct lanes *lanes)
+{
+    if (!lanes->settings->lazy_conn) {
+        keep_open(lanes);
+        return;
+    }
+    for (struct lane *lane = lanes->list; lane; lane = lane->next)
+        if (is_idle(lane) && !lane->retiring &&
+            clock_now() - lane->idle_since > lanes->settings->lane_idle_timeout)
+            retire(lane, false);
+}
