@@ -4,7 +4,7 @@
 
 #include "base/loop.h"
 #include "base/text.h"
-#include "server/paths/destination.h"
+#include "server/paths/common/destination.h"
 
 /* An active port. What is unknown is 0 or "". */
 struct address_entry {

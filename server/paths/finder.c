@@ -4,7 +4,7 @@
 #include "server/paths/cache/cache.h"
 #include "server/paths/cache/describe.h"
 #include "server/paths/cache/lookup.h"
-#include "server/paths/hosts.h"
+#include "server/paths/common/hosts.h"
 #include "server/paths/paths.h"
 #include "server/paths/report.h"
 #include "server/peers/peers.h"

@@ -6,8 +6,8 @@
 #include "server/paths/addresses.h"
 #include "server/paths/cache/cache.h"
 #include "server/paths/cache/describe.h"
+#include "server/paths/common/hosts.h"
 #include "server/paths/finder.h"
-#include "server/paths/hosts.h"
 
 static const struct settings *settings;
 static struct loop *loop;

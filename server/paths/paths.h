@@ -7,13 +7,6 @@
 #include "base/callback.h"
 #include "base/settings.h"
 
-/* In the order of the setting `path_resolution`. */
-enum path_resolution {
-    RESOLUTION_AUTO,
-    RESOLUTION_SA,
-    RESOLUTION_DERIVED,
-};
-
 /* What a query may hold. All from `path_resolution` on override the setting of that name. */
 #define PATH_OVERRIDES                                                                             \
     "path_resolution|path_selection|path_no_lmc_range|errchk_timeout|hfi_sl|pkey|service_id|"      \

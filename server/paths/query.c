@@ -1,7 +1,7 @@
 #include "server/paths/query.h"
 
 #include "base/fields.h"
-#include "server/paths/gid.h"
+#include "server/paths/common/gid.h"
 #include "server/paths/paths.h"
 
 #include <inttypes.h>

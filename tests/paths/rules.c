@@ -1,5 +1,5 @@
 /* libpsm2's rules against its own tables, and the parsers against any bytes. */
-#include "server/paths/rules.h"
+#include "server/paths/common/rules.h"
 #include "server/paths/acm/message.h"
 #include "server/paths/cache/table.h"
 #include "tests/harness/harness.h"

@@ -1,7 +1,7 @@
 /* The messages of the ibacm protocol, as pure functions over bytes. Any thread. */
 #pragma once
 
-#include "server/paths/hosts.h"
+#include "server/paths/common/hosts.h"
 
 #include <infiniband/acm.h>
 

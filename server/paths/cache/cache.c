@@ -4,8 +4,8 @@
 #include "base/pool.h"
 #include "server/paths/cache/publish.h"
 #include "server/paths/cache/scan.h"
-#include "server/paths/hosts.h"
-#include "server/paths/paths.h"
+#include "server/paths/common/hosts.h"
+#include "server/paths/common/rules.h"
 
 #include <pthread.h>
 

@@ -5,7 +5,7 @@
 #include "server/events/events.h"
 #include "server/paths/cache/fetch.h"
 #include "server/paths/cache/scan.h"
-#include "server/paths/paths.h"
+#include "server/paths/common/rules.h"
 
 #include <utlist.h>
 

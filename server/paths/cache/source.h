@@ -5,7 +5,7 @@
 #pragma once
 
 #include "server/paths/cache/services.h"
-#include "server/paths/counters.h"
+#include "server/paths/common/counters.h"
 #include "server/paths/sa/client.h"
 
 enum source_state {

@@ -5,8 +5,9 @@
 #pragma once
 
 #include "base/hash.h"
-#include "server/paths/destination.h"
-#include "server/paths/rules.h"
+#include "server/paths/common/destination.h"
+#include "server/paths/common/rules.h"
+#include "server/paths/sa/mad.h"
 
 enum {
     MOST_SERVICES = 32,

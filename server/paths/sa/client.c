@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "server/paths/counters.h"
+#include "server/paths/common/counters.h"
 
 #include <stdlib.h>
 #include <utlist.h>

@@ -1,6 +1,6 @@
 #include "server/paths/sa/mad.h"
 
-#include "server/paths/rules.h"
+#include "server/paths/common/rules.h"
 
 #include <endian.h>
 #include <infiniband/umad_sa.h>

@@ -6,13 +6,12 @@
  */
 #pragma once
 
-#include "server/paths/gid.h"
+#include "server/paths/common/destination.h"
 
 #include <infiniband/sa.h>
 
 enum {
     MAD_SIZE = 256,
-    DESCRIPTION_SIZE = 65,
     TRAP_PORT_IN_SERVICE = 64,
     TRAP_PORT_OUT_OF_SERVICE = 65,
 };

@@ -1,7 +1,7 @@
 /* The local ports through which an SA can be asked, as libibumad sees them. */
 #pragma once
 
-#include "server/paths/gid.h"
+#include "server/paths/common/gid.h"
 
 #include <infiniband/umad.h>
 

@@ -12,6 +12,13 @@ enum {
     ASSUMED_PEER_GBPS = 100,
 };
 
+/* In the order of the setting `path_resolution`. */
+enum path_resolution {
+    RESOLUTION_AUTO,
+    RESOLUTION_SA,
+    RESOLUTION_DERIVED,
+};
+
 /* In the order of the setting `path_selection`. */
 enum selection {
     SELECT_ADAPTIVE,

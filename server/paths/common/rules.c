@@ -1,4 +1,4 @@
-#include "server/paths/rules.h"
+#include "server/paths/common/rules.h"
 
 #include "base/status.h"
 

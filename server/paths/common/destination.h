@@ -2,7 +2,11 @@
 #pragma once
 
 #include "base/status.h"
-#include "server/paths/sa/mad.h"
+#include "server/paths/common/gid.h"
+
+enum {
+    DESCRIPTION_SIZE = 65 /* of a node description, with its NUL */
+};
 
 /* Exactly one of the three is set. A bare GUID is a GID whose prefix is 0. */
 struct destination {

@@ -1,4 +1,4 @@
-#include "server/paths/hosts.h"
+#include "server/paths/common/hosts.h"
 
 #include "base/fields.h"
 #include "base/log.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/settings.h"
-#include "server/paths/gid.h"
+#include "server/paths/common/gid.h"
 
 enum {
     ADDRESS_SIZE = 65

@@ -1,4 +1,4 @@
-#include "server/paths/destination.h"
+#include "server/paths/common/destination.h"
 
 #include "base/text.h"
 

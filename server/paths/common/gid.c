@@ -1,4 +1,4 @@
-#include "server/paths/gid.h"
+#include "server/paths/common/gid.h"
 
 #include <arpa/inet.h>
 #include <endian.h>

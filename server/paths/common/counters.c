@@ -1,4 +1,4 @@
-#include "server/paths/counters.h"
+#include "server/paths/common/counters.h"
 
 #include "base/status.h"
 

@@ -1,0 +1,1 @@
+psmgate_folder(paths_common USES base)
