@@ -79,6 +79,12 @@ void gateway_allow(struct gateway *gateway, const char *part)
     gateway->warnings[gateway->warning_count++] = format("%s", part);
 }
 
+void gateways_allow(const char *part)
+{
+    for (size_t i = 0; i < gateway_count; i++)
+        gateway_allow(gateways[i], part);
+}
+
 char *gateway_log(const struct gateway *gateway)
 {
     return read_text(gateway->log);

@@ -118,6 +118,8 @@ void gateway_env(struct gateway *gateway, const char *name, const char *format, 
 void gateway_link(struct gateway *one, struct gateway *other);
 /* Allows warnings that hold `part`, in which a * stands for any text. */
 void gateway_allow(struct gateway *gateway, const char *part);
+/* The same for every gateway that the test has made so far. */
+void gateways_allow(const char *part);
 /* The warnings that most faults bring. */
 #define WARN_LANE_FAILED "the lane to * failed: "
 #define WARN_TRANSFER_FAILED "transfers: * failed: "
