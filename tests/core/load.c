@@ -1,6 +1,8 @@
 /* Too many connections, clients that do not read or send, and no descriptors left. */
 #include "tests/core/support.h"
 
+#include <netinet/in.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -151,15 +153,59 @@ TEST(a_wait_whose_client_has_left_gives_up_its_place)
     WAIT_FOR(stream_opens(a));
 }
 
+/* The bytes that the kernel holds, at both ends, of what the gateway has sent to this client. */
+static size_t bytes_in_sockets(int client)
+{
+    struct sockaddr_in own = {0};
+    int unread = 0;
+    assert_int_equal(getsockname(client, &own, &(socklen_t){sizeof own}), 0);
+    const char *unsent = must("ss -Htn state established src %s dport = :%d | awk '{print $2}'",
+                              test_host(), ntohs(own.sin_port));
+    assert_int_equal(ioctl(client, FIONREAD, &unread), 0);
+    return strtoul(unsent, NULL, 10) + (size_t)unread;
+}
+
+/* Reads a stream until one of two texts of under 64 bytes comes. Returns whether it was `wanted`.
+ */
+static bool comes_first(int fd, const char *wanted, const char *other)
+{
+    char block[65536];
+    for (size_t kept = 0;;) {
+        ssize_t count = read(fd, block + kept, sizeof block - kept - 1);
+        if (count <= 0)
+            FAIL("the stream ended before '%s' or '%s'", wanted, other);
+        size_t size = kept + (size_t)count;
+        block[size] = '\0';
+        if (strstr(block, wanted) || strstr(block, other))
+            return strstr(block, wanted);
+        kept = size < 64 ? size : 64;
+        memmove(block, block + size - kept, kept);
+    }
+}
+
+/* Publishes events that hold `path` twice, and returns the transfer's id. */
+static const char *publish_transfer(const struct gateway *gateway, const char *path)
+{
+    const char *id = text_of(
+        expect(send_json(gateway, "POST", "/v1/transfers",
+                         "{'source': 'a:data/%s', 'destination': 'a:data/copy/%s'}", path, path),
+               202),
+        "id");
+    /* One that waits goes on publishing, and hundreds of them would slow the gateway down. */
+    expect(http(gateway, (struct call){.method = "DELETE", .path = format("/v1/transfers/%s", id)}),
+           200);
+    return id;
+}
+
 TEST(a_reader_that_stops_reading_holds_up_no_publisher)
 {
+    const size_t ring = 4 << 20, slack = 1 << 20;
     struct gateway *a = bare_gateway("a");
-    gateway_allow(a, "");
+    gateway_set(a, "http_idle_timeout", "1h"); /* which would close the reader's connection */
     gateway_start(a);
     int slow = connect_and_send(
         a, format("GET /v1/events HTTP/1.0\r\nAuthorization: Bearer %s\r\n\r\n", a->token));
     read_until(slow, ": alive");
-    /* 12 MB of events: more than the sockets' buffers and the ring hold together. */
     char *name = format("%s", ""), *escaped = name;
     for (int i = 0; i < 3000; i++) {
         name = format("%s%s", name, i % 200 == 100 ? "/" : "\1");
@@ -167,21 +213,14 @@ TEST(a_reader_that_stops_reading_holds_up_no_publisher)
     }
     write_text(format("%s/%s", a->data, name), "x");
     expect(http(a, (struct call){.method = "POST", .path = "/v1/drain"}), 200);
-    for (int i = 0; i < 330; i++)
-        expect(send_json(a, "POST", "/v1/transfers",
-                         "{'source': 'a:data/%s', 'destination': 'a:data/%d/%s'}", escaped, i,
-                         escaped),
-               202);
-    bool reset = false;
-    char block[65536];
-    for (ssize_t size, kept = 0;
-         !reset && (size = read(slow, block + kept, sizeof block - 16)) > 0;) {
-        size += kept;
-        reset = memmem(block, (size_t)size, "event: reset", 12);
-        kept = size < 16 ? size : 16;
-        memmove(block, block + size - kept, (size_t)kept);
-    }
-    assert_true(reset);
+
+    const char *last = NULL;
+    size_t published = 0; /* at least: each transfer has an event for its start and its end */
+    do {
+        for (int i = 0; i < 16; i++, published += 4 * strlen(escaped))
+            last = publish_transfer(a, escaped);
+    } while (published < bytes_in_sockets(slow) + ring + slack);
+    assert_true(comes_first(slow, "event: reset", last));
 }
 
 /* A descriptor's number must be below the limit, so this leaves the gateway none to open. */
@@ -199,7 +238,7 @@ static struct rlimit take_descriptors(pid_t pid)
 TEST(with_no_descriptors_left_health_answers_and_the_gateway_recovers)
 {
     struct gateway *a = gateway_new("a");
-    gateway_allow(a, "");
+    gateway_allow(a, "no descriptors are left");
     gateway_start(a);
     write_text(format("%s/file", a->data), "bytes");
     expect(get(a, "/v1/transports"), 200);

@@ -4,7 +4,8 @@
 static struct cluster start_pair(void)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_LANE_FAILED);
+    gateway_allow(g.b, WARN_LANE_FAILED);
     cluster_set(g, "stall_timeout", "1");
     cluster_start(g);
     write_random(in(g.a, "x"), 8 * MIB, 1);
@@ -58,7 +59,7 @@ TEST(the_receiving_server_freezes)
 TEST(a_peer_that_comes_late_is_waited_for)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*absent");
     gateway_start(g.a);
     write_text(in(g.a, "x"), "pushed");
     write_text(in(g.b, "y"), "pulled");
@@ -67,7 +68,8 @@ TEST(a_peer_that_comes_late_is_waited_for)
     json_t *wrong = submit(g.a, "b:data/absent", "a:data/z", "");
     CHECK(json_is_null(at(pull, "bytes_total")) && json_is_null(at(pull, "transport")), pull);
     gateway_start(g.b);
-    CHECK(json_is_null(at(await_end(g.a, push, "succeeded"), "waiting")), push);
+    json_t *pushed = await_end(g.a, push, "succeeded");
+    CHECK(json_is_null(at(pushed, "waiting")), pushed);
     await_end(g.a, pull, "succeeded");
     await_failure(g.a, wrong, "not_found", "absent");
     assert_same_file(in(g.b, "y"), in(g.a, "y"));
@@ -76,16 +78,17 @@ TEST(a_peer_that_comes_late_is_waited_for)
 TEST(a_peer_that_stays_away_fails_the_transfer_and_a_retry_resumes_it)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_LANE_FAILED);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*peer_timeout");
+    gateway_set(g.a, "peer_timeout", "2");
     cluster_start(g);
     write_random(in(g.a, "x"), 4 * MIB, 1);
     json_t *transfer = await_bytes(g.a, submit_at(g.a, "a:data/x", "b:data/x", 3 * MIB), 1);
     gateway_kill(g.b);
-    gateway_stop(g.a);
-    gateway_set(g.a, "peer_timeout", "1");
-    gateway_start(g.a);
     json_t *failed = await_failure(g.a, transfer, "peer_unreachable", "peer_timeout");
-    CHECK(int_of(failed, "attempts") < 20, failed); /* it backs off */
+    assert_in_range(int_of(failed, "attempts"), 3, 19); /* it tries again, and backs off */
+    /* A retry first looks at both ends, and that gives up too. */
+    await_failure(g.a, retry(g.a, failed), "peer_unreachable", "peer_timeout");
     assert_false(exists(in(g.b, "x")));
 
     gateway_stop(g.a);
@@ -98,7 +101,6 @@ TEST(a_peer_that_stays_away_fails_the_transfer_and_a_retry_resumes_it)
 TEST(a_throttled_transfer_is_not_taken_for_a_stalled_one)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
     cluster_set(g, "peer_timeout", "2");
     cluster_start(g);
     expect(probe(g.a, "b", "latency"), 200);
