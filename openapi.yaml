@@ -749,8 +749,8 @@ paths:
       tags: [Health]
       summary: Check this node's set-up, and its way to a peer
       description: >
-        With `peer`, the last check opens a lane and measures it. That one needs a token, and is
-        skipped without one.
+        With `peer`, the last check opens a lane, measures it and sends bulk data each way. That one
+        needs a token, and is skipped without one.
       operationId: getDoctor
       x-access: status
       parameters:
@@ -1579,9 +1579,10 @@ components:
       properties:
         code:
           enum: [link_down, link_flapping, rate_degraded, pcie_degraded, errors_rising,
-                 contexts_exhausted, congestion, heat, stale_data, unit_vanished]
+                 contexts_exhausted, congestion, heat, stale_data, unit_vanished,
+                 bulk_stalled]
         severity: {enum: [warning, critical]}
-        unit: {type: string}
+        unit: {type: [string, 'null']}
         port: {type: [integer, 'null']}
         summary: {type: string}
         evidence: {type: object, description: The figures behind it.}

@@ -46,5 +46,8 @@ struct meeting {
     double asked_at;             /* wall time */
 };
 void peer_checks(json_t *checks, const struct meeting *meeting);
-/* `result` is NULL if the probe failed. */
-void probe_check(struct check *check, const json_t *result, const struct error *err);
+
+/* probe_check.c: probing the way to a peer, and having it probe the way back. */
+void probe_check_prepare(void);
+typedef void probe_checked_fn(void *arg, const struct check *check);
+void probe_check(const char *peer, probe_checked_fn *done, void *arg);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "server/fabric/describe.h"
+#include "server/lanes/stalls.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -27,12 +28,14 @@ enum finding {
     HEAT,
     STALE_DATA,
     UNIT_VANISHED,
+    BULK_STALLED,
     FINDING_COUNT
 };
 
 const char *const finding_codes[FINDING_COUNT + 1] = {
-    "link_down",          "link_flapping", "rate_degraded", "pcie_degraded", "errors_rising",
-    "contexts_exhausted", "congestion",    "heat",          "stale_data",    "unit_vanished",
+    "link_down",     "link_flapping",      "rate_degraded", "pcie_degraded",
+    "errors_rising", "contexts_exhausted", "congestion",    "heat",
+    "stale_data",    "unit_vanished",      "bulk_stalled",
 };
 
 static const char *const remedies[FINDING_COUNT] = {
@@ -55,6 +58,9 @@ static const char *const remedies[FINDING_COUNT] = {
         "A read of the unit's sysfs files hangs: see dmesg for messages from its driver.",
     [UNIT_VANISHED] = "Unless its driver was unloaded on purpose, see dmesg and lspci for a PCIe "
                       "fault.",
+    [BULK_STALLED] =
+        "If it is so towards every peer, see dmesg for a halted SDMA engine; else look for a link "
+        "on the path that drops large packets. A probe that passes clears this.",
 };
 
 struct review {
@@ -71,9 +77,10 @@ static void find(struct review *review, enum finding finding, bool critical, jso
                  const char *format, ...)
 {
     char summary[384];
-    int length = review->port
-                     ? snprintf(summary, sizeof summary, "%s port %d ", review->unit, review->port)
-                     : snprintf(summary, sizeof summary, "%s ", review->unit);
+    int length =
+        review->port
+            ? snprintf(summary, sizeof summary, "%s port %d ", review->unit, review->port)
+            : snprintf(summary, sizeof summary, "%s ", review->unit ? review->unit : "this node");
     va_list args;
     va_start(args, format);
     vsnprintf(summary + length, sizeof summary - (size_t)length, format, args);
@@ -197,6 +204,22 @@ static void review_lost(struct review *review, const struct lost_unit *lost)
              "has vanished from sysfs");
 }
 
+/* The sending end is the likelier to be at fault, and one such node must not fail all its peers. */
+static void review_stall(struct review *review, const struct stall *stall)
+{
+    char unit[32];
+    if (clock_wall() - stall->seen_at >= review->settings->health_window)
+        return;
+    snprintf(unit, sizeof unit, "hfi1_%d", stall->unit);
+    review->unit = stall->unit < 0 ? NULL : unit;
+    review->port = 0;
+    find(review, BULK_STALLED, stall->outgoing,
+         json_pack("{ss so}", "peer", stall->peer, "seen_at", json_time(stall->seen_at)),
+         "%s no bulk data %s %s, though pings pass", stall->outgoing ? "can send" : "gets",
+         stall->outgoing ? "to" : "from", stall->peer);
+    review->unit = NULL;
+}
+
 json_t *doctor_health(void)
 {
     const struct snapshot *snapshot = fabric_snapshot();
@@ -209,6 +232,9 @@ json_t *doctor_health(void)
         review_unit(&review, snapshot->units[i]);
     for (size_t i = 0; i < MOST_LOST_UNITS; i++)
         review_lost(&review, &snapshot->lost[i]);
+    struct stall stalls[MOST_STALLS];
+    for (size_t i = 0, count = stalls_list(stalls); i < count; i++)
+        review_stall(&review, &stalls[i]);
     const char *status = json_array_size(review.critical)   ? "critical"
                          : json_array_size(review.warnings) ? "warning"
                                                             : "ok";

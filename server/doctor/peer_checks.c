@@ -260,17 +260,3 @@ void peer_checks(json_t *checks, const struct meeting *meeting)
         checks_append(checks, all[i].name, &check);
     }
 }
-
-void probe_check(struct check *check, const json_t *result, const struct error *err)
-{
-    if (result)
-        check_ok(check, "a message over %s takes %.1f us", text_at(result, "transport"),
-                 number_at(result, "latency_us"));
-    else if (!strcmp(doctor_settings()->transports, "none"))
-        check_skip(check, "transports is none");
-    else
-        check_fail(check,
-                   "Mend the checks that fail above. If none does, compare GET /v1/transports on "
-                   "both nodes.",
-                   "%s", err->detail);
-}
