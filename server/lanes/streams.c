@@ -188,6 +188,12 @@ uint64_t stream_far_end(const struct stream *stream)
 void stream_begin(struct stream *stream, json_t *message)
 {
     stream->started = true;
+    if (!message) {
+        if (stream->lane->state != LANE_CLOSING)
+            lane_close(stream->lane, &(struct error){STATUS_NO_MEMORY, "out of memory"},
+                       NO_CALLBACK);
+        return;
+    }
     json_object_set_new(message, "id", json_hex(stream->id));
     json_object_set_new(message, "priority", json_integer(stream->priority));
     process_send(stream->lane->process, "start", message);
@@ -200,6 +206,12 @@ void stream_stop(struct stream *stream)
     else
         finish(lanes_instance(), stream, NULL,
                &(struct error){STATUS_LANE_FAILED, "the attempt was stopped"});
+}
+
+struct stream_lane stream_lane(const struct stream *stream)
+{
+    const struct lane *lane = stream->lane;
+    return (struct stream_lane){lane->agreement.transport, lane->agreement.fallback, lane->rail};
 }
 
 void stream_describe(const struct stream *stream, json_t *object)

@@ -49,10 +49,18 @@ void stream_request(struct stream *stream);
 /* Joins the lane that the peer's stream_far_end names, to receive. */
 bool stream_join(struct stream *stream, uint64_t lane, struct error *err);
 uint64_t stream_far_end(const struct stream *stream);
-/* Hands the worker its `start` message, which is taken. */
+/* Hands the worker its `start` message, which is taken. NULL, for lack of memory, ends the lane. */
 void stream_begin(struct stream *stream, json_t *message);
 /* `ended` follows: at once if the worker does not have the stream yet. */
 void stream_stop(struct stream *stream);
+
+struct stream_lane {
+    const char *transport;
+    const char *fallback; /* why a better transport is not used; or "" */
+    int rail;
+};
+/* For a stream that has its lane. The texts live as long as that does. */
+struct stream_lane stream_lane(const struct stream *stream);
 /* Adds transport, fallback and rail to `object`, if the stream has a lane. */
 void stream_describe(const struct stream *stream, json_t *object);
 
