@@ -127,13 +127,21 @@ static bool follow(struct walk *walk, const char *target)
            restart(walk);
 }
 
-static bool read_link(const struct place *place, char target[PATH_MAX])
+static bool fail_step(const struct walk *walk)
 {
-    int number = errno;
+    const struct place *place = walk->place;
+    return fail_errno(walk->err, "%s%s%s", place->path, *place->path ? "/" : "", place->name);
+}
+
+/* `target` is "" if the name is absent or no link. NFS may find a name again after ESTALE. */
+static bool read_link(const struct walk *walk, char target[PATH_MAX])
+{
+    const struct place *place = walk->place;
     ssize_t length = readlinkat(place->folder, place->name, target, PATH_MAX - 1);
+    if (length < 0 && errno == ESTALE)
+        length = readlinkat(place->folder, place->name, target, PATH_MAX - 1);
     target[length > 0 ? length : 0] = '\0';
-    errno = number;
-    return length > 0;
+    return length >= 0 || errno == EINVAL || errno == ENOENT || fail_step(walk);
 }
 
 static bool go_down(struct walk *walk, bool make)
@@ -142,13 +150,16 @@ static bool go_down(struct walk *walk, bool make)
     char target[PATH_MAX];
     int next = openat(place->folder, place->name, STEP_FLAGS);
     if (next < 0 && errno == ENOENT && make &&
-        (!mkdirat(place->folder, place->name, 0755) || errno == EEXIST) &&
+        (!mkdirat(place->folder, place->name, 0777) || errno == EEXIST) &&
         sync_folder(place->folder))
         next = openat(place->folder, place->name, STEP_FLAGS);
-    if (next < 0 && read_link(place, target))
-        return follow(walk, target);
-    if (next < 0)
-        return fail_errno(walk->err, "%s%s%s", place->path, *place->path ? "/" : "", place->name);
+    if (next < 0) {
+        int number = errno;
+        if (!read_link(walk, target))
+            return false;
+        errno = number;
+        return *target ? follow(walk, target) : fail_step(walk);
+    }
     close(place->folder);
     place->folder = next;
     return path_join(place->path, place->path, place->name, walk->err);
@@ -186,13 +197,16 @@ bool root_locate(const struct root *root, const char *path, int flags, struct pl
     bool ok = path_join(walk.rest, path, "", err) && restart(&walk);
     while (ok && take_name(&walk)) {
         char target[PATH_MAX];
+        target[0] = '\0';
         if (!strcmp(place->name, "."))
             return true;
         if (!strcmp(place->name, ".."))
             ok = go_up(&walk);
         else if (*walk.rest)
             ok = go_down(&walk, flags & MAKE_PARENTS);
-        else if ((flags & FOLLOW_LAST) && read_link(place, target))
+        else if ((flags & FOLLOW_LAST) && !read_link(&walk, target))
+            ok = false;
+        else if (*target)
             ok = follow(&walk, target);
         else if ((ok = path_join(place->path, place->path, place->name, err)))
             return true;
