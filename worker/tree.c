@@ -3,14 +3,20 @@
 #include "base/fields.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "storage/mounts.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 void tree_from_message(struct tree *tree, const json_t *message)
 {
     tree->root.fd = -1;
     bytes_at(message, "folder", tree->root.folder, sizeof tree->root.folder);
     bytes_at(message, "path", tree->path, sizeof tree->path);
+    bytes_at(message, "mount", tree->mount, sizeof tree->mount);
+    tree->dereference = !json_is_false(json_object_get(message, "dereference"));
     tree->transfer = hex_at(message, "transfer");
     tree->existing = choice_index(EXISTING_CHOICES, text_at(message, "existing"));
     tree->dry_run = bool_at(message, "dry_run");
@@ -21,18 +27,29 @@ void tree_from_message(struct tree *tree, const json_t *message)
     tree->run = hex_at(message, "round");
 }
 
+static bool look_for_link(struct tree *tree, const struct place *place, struct error *err)
+{
+    struct stat info;
+    if (fstatat(place->folder, place->name, &info, AT_SYMLINK_NOFOLLOW) != 0)
+        return errno == ENOENT || fail_errno(err, "%s", place->path);
+    tree->root_is_link = S_ISLNK(info.st_mode);
+    return true;
+}
+
 bool tree_open(struct tree *tree, struct error *err)
 {
     char folder[PATH_MAX];
     struct place place;
     COPY_TEXT(folder, tree->root.folder);
-    if (!path_clean(tree->path, err) || !root_open(&tree->root, folder, err))
+    if (!path_clean(tree->path, err) || !root_open(&tree->root, folder, err) ||
+        !root_check_mount(&tree->root, tree->mount, err))
         return false;
-    if (!root_locate(&tree->root, tree->path, FOLLOW_LAST, &place, err))
+    if (!root_locate(&tree->root, tree->path, tree->dereference ? FOLLOW_LAST : 0, &place, err))
         return err->code == STATUS_NOT_FOUND;
     COPY_TEXT(tree->path, place.path);
+    bool ok = tree->dereference || look_for_link(tree, &place, err);
     close_fd(&place.folder);
-    return true;
+    return ok;
 }
 
 void cursor_init(struct cursor *cursor)

@@ -4,10 +4,13 @@
 #include "storage/confine.h"
 #include "worker/messages/messages.h"
 
-/* Does not change once it is open. */
+/* tree_open is the last to change it. */
 struct tree {
     struct root root;
-    char path[PATH_MAX]; /* of the transfer's root, in the export */
+    char path[PATH_MAX];  /* of the transfer's root, in the export */
+    char mount[PATH_MAX]; /* the mount point that the export must be on, or "" */
+    bool dereference;     /* a link in the last component of `path` is followed */
+    bool root_is_link;    /* it is not, and there is one */
     uint64_t transfer;
     int existing;
     bool dry_run;

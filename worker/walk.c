@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "storage/staged.h"
+#include "storage/times.h"
 #include "worker/frame.h"
 #include "worker/records.h"
 
@@ -141,7 +142,10 @@ static bool put_off_link(struct walk *walk, const struct entry *entry, const str
 static bool visit(struct walk *walk, struct entry *entry, int parent, const char *name)
 {
     struct stat info;
-    bool found = !fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW);
+    /* These leave a file out on the word of this stat. What is sent is looked at again. */
+    bool decides = walk->tree->resume || walk->tree->existing == EXISTING_UPDATE;
+    bool found = decides ? stat_fresh(parent, name, &info)
+                         : !fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW);
     if (*walk->path && (is_staged_name(name, NULL) ||
                         excludes_match(walk->excludes, walk->path, found && S_ISDIR(info.st_mode))))
         return false;
