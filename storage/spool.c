@@ -1,9 +1,9 @@
 #include "storage/spool.h"
-#include "storage/staged.h"
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "storage/staged.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -28,23 +28,77 @@ static int open_part(const struct spool *spool, const char *name, int flags)
     return openat(spool->folder, name, flags | O_RDWR | O_CLOEXEC, 0600);
 }
 
-bool spool_open(struct spool *spool, const char *state_dir, uint64_t transfer,
-                const struct root *root, bool shared, struct error *err)
+static bool fail_state(struct error *err)
+{
+    return fail_errno(err, "cannot write to the destination's state_dir");
+}
+
+/*
+ * Lustre may be mounted without locks. The server admits one attempt at a time in any case, so
+ * they only guard against one whose I/O is stuck.
+ */
+static bool take_lock(int fd, int kind, struct error *err)
+{
+    if (fd < 0)
+        return fail_state(err);
+    if (!flock(fd, kind | LOCK_NB) || errno == ENOSYS || errno == ENOTSUP)
+        return true;
+    if (errno == EWOULDBLOCK)
+        return fail(err, STATUS_UNAVAILABLE,
+                    "an earlier attempt is still ending at the destination");
+    return fail_errno(err, "cannot lock a file in the destination's state_dir");
+}
+
+static bool take_locks(struct spool *spool, int stripe, struct error *err)
+{
+    char name[32];
+    spool->lock = open_part(spool, "export", O_CREAT);
+    if (!take_lock(spool->lock, stripe < 0 ? LOCK_EX : LOCK_SH, err))
+        return false;
+    if (stripe < 0)
+        return true;
+    snprintf(name, sizeof name, "stripe-%d", stripe);
+    spool->stripe_lock = open_part(spool, name, O_CREAT);
+    return take_lock(spool->stripe_lock, LOCK_EX, err);
+}
+
+/* Leaves `owners` as they are if the file has none. */
+static bool read_owners(int fd, struct staged_owners *owners)
+{
+    struct staged_owners stored;
+    bool found = read_at(fd, &stored, sizeof stored, 0) == sizeof stored;
+    if (found)
+        *owners = stored;
+    return found;
+}
+
+/* `owners` is written before `export`, so a spool with only the latter is the first release's. */
+static bool settle_owners(struct spool *spool, const struct spool_user *user)
+{
+    bool used = lseek(spool->lock, 0, SEEK_END) > 0;
+    spool->owners = (struct staged_owners){user->owner, used ? user->transfer : 0};
+    int fd = open_part(spool, "owners", O_CREAT);
+    bool ok = fd >= 0 && (read_owners(fd, &spool->owners) ||
+                          write_at(fd, &spool->owners, sizeof spool->owners, 0));
+    close_fd(&fd);
+    return ok;
+}
+
+bool spool_open(struct spool *spool, const struct spool_user *user, const struct root *root,
+                struct error *err)
 {
     char path[PATH_MAX];
-    spool_path(path, state_dir, transfer);
-    spool->transfer = transfer;
+    spool_path(path, user->state_dir, user->transfer);
     if (mkdir(path, 0700) != 0 && !make_folders(path, 0700, err))
         return false;
     spool->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    spool->lock = open_part(spool, "export", O_CREAT);
-    if (spool->lock >= 0 && flock(spool->lock, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0)
-        return fail(err, STATUS_BUSY, "an earlier attempt is still ending at the destination");
+    if (!take_locks(spool, user->stripe, err))
+        return false;
     spool->folders = open_part(spool, "folders", O_CREAT | O_APPEND);
     spool->receipts = open_part(spool, "receipts", O_CREAT | O_APPEND);
-    return (spool->lock >= 0 && spool->folders >= 0 && spool->receipts >= 0 &&
+    return (spool->folders >= 0 && spool->receipts >= 0 && settle_owners(spool, user) &&
             write_at(spool->lock, root->folder, strlen(root->folder) + 1, 0)) ||
-           fail_errno(err, "cannot write to the destination's state_dir");
+           fail_state(err);
 }
 
 void spool_close(struct spool *spool)
@@ -55,6 +109,7 @@ void spool_close(struct spool *spool)
         futimens(spool->folder, NULL);
     close_fd(&spool->receipts);
     close_fd(&spool->folders);
+    close_fd(&spool->stripe_lock);
     close_fd(&spool->lock);
     close_fd(&spool->folder);
     *spool = SPOOL_CLOSED;
@@ -67,10 +122,19 @@ int spool_peek(const char *state_dir, uint64_t transfer, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+bool spool_peek_owner(const char *state_dir, uint64_t transfer, uint64_t *owner)
+{
+    struct staged_owners owners = {0};
+    int fd = spool_peek(state_dir, transfer, "owners");
+    bool found = read_owners(fd, &owners);
+    close_fd(&fd);
+    *owner = owners.present;
+    return found;
+}
+
 bool spool_note_folder(const struct spool *spool, const char *path, struct error *err)
 {
-    return write_all(spool->folders, path, strlen(path) + 1) ||
-           fail_errno(err, "cannot write to the destination's state_dir");
+    return write_all(spool->folders, path, strlen(path) + 1) || fail_state(err);
 }
 
 /* A symlink is made whole or not at all, so stripes in several workers agree on the first. */
@@ -82,6 +146,32 @@ bool spool_claim(const struct spool *spool, uint64_t key, uint64_t claimant)
     return !symlinkat(ours, spool->folder, name) ||
            (errno == EEXIST && readlinkat(spool->folder, name, first, sizeof first - 1) > 0 &&
             !strcmp(first, ours));
+}
+
+static const char *damage_note(char name[32], uint64_t file)
+{
+    snprintf(name, 32, "damaged-%016" PRIx64, file);
+    return name;
+}
+
+/* It needs no sync: a crash of the node also empties the page cache that hides the damage. */
+void spool_mark_damaged(const struct spool *spool, uint64_t file)
+{
+    char name[32];
+    int fd = open_part(spool, damage_note(name, file), O_CREAT);
+    close_fd(&fd);
+}
+
+bool spool_is_damaged(const struct spool *spool, uint64_t file)
+{
+    char name[32];
+    return !faccessat(spool->folder, damage_note(name, file), F_OK, 0) || errno != ENOENT;
+}
+
+void spool_clear_damaged(const struct spool *spool, uint64_t file)
+{
+    char name[32];
+    unlinkat(spool->folder, damage_note(name, file), 0);
 }
 
 void spool_add_receipts(const struct spool *spool, const uint64_t *receipts, size_t count)
@@ -116,17 +206,23 @@ bool spool_has_receipt(const struct spool *spool, uint64_t receipt)
            bsearch(&receipt, spool->earlier, spool->earlier_count, sizeof receipt, compare);
 }
 
-/* Takes `fd`. Removes the transfer's staged files or, for transfer 0, every file. */
-static void remove_files(int fd, uint64_t transfer)
+static bool is_staged_by(const char *name, const struct staged_owners *owners)
+{
+    uint64_t owner;
+    return is_staged_name(name, &owner) && owner &&
+           (owner == owners->present || owner == owners->former);
+}
+
+/* Takes `fd`. Removes the staged files of those owners or, for NULL, every file. */
+static void remove_files(int fd, const struct staged_owners *owners)
 {
     DIR *folder = fd >= 0 ? fdopendir(fd) : NULL;
     if (!folder) {
         close_fd(&fd);
         return;
     }
-    uint64_t owner;
     for (const struct dirent *item; (item = readdir(folder));)
-        if (!transfer || (is_staged_name(item->d_name, &owner) && owner == transfer))
+        if (!owners || is_staged_by(item->d_name, owners))
             unlinkat(fd, item->d_name, 0);
     closedir(folder);
 }
@@ -152,7 +248,7 @@ void spool_sweep(const struct spool *spool, const struct root *root)
         if (seen)
             continue;
         struct error ignored;
-        remove_files(root_open_path(root, path, O_RDONLY | O_DIRECTORY, &ignored), spool->transfer);
+        remove_files(root_open_path(root, path, O_RDONLY | O_DIRECTORY, &ignored), &spool->owners);
         free(recent[count % RECENT]);
         recent[count++ % RECENT] = strdup(path);
     }
@@ -169,24 +265,28 @@ bool spool_release(const char *state_dir, uint64_t transfer, bool sweep, bool re
     struct root root;
     struct error err;
     spool_path(path, state_dir, transfer);
-    spool.transfer = transfer;
+    spool.owners.former = transfer;
     spool.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     spool.lock = open_part(&spool, "export", 0);
-    bool held = spool.lock >= 0 && flock(spool.lock, LOCK_EX | LOCK_NB) != 0;
+    bool held = spool.lock >= 0 && !take_lock(spool.lock, LOCK_EX, &err);
+    int owners = open_part(&spool, "owners", 0);
+    read_owners(owners, &spool.owners);
+    close_fd(&owners);
     if (!held && sweep && read_at(spool.lock, export_folder, PATH_MAX - 1, 0) > 0 &&
         root_open(&root, export_folder, &err)) {
         spool_sweep(&spool, &root);
         root_close(&root);
     }
     if (!held && remove) {
-        remove_files(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), 0);
+        remove_files(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), NULL);
         rmdir(path);
     }
     spool_close(&spool); /* which marks it as used now */
     return !held;
 }
 
-void spools_expire(const char *state_dir, double before)
+void spools_find_unused(const char *state_dir, double before,
+                        void (*found)(void *arg, uint64_t transfer), void *arg)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, SPOOLS, state_dir);
@@ -197,9 +297,19 @@ void spools_expire(const char *state_dir, double before)
     for (const struct dirent *item; (item = readdir(spools));) {
         uint64_t transfer = strtoull(item->d_name, NULL, 16);
         if (transfer && !fstatat(dirfd(spools), item->d_name, &info, 0) &&
-            (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec / 1e9 < before &&
-            spool_release(state_dir, transfer, true, true))
-            log_info("transfers", "removed what the abandoned transfer %s left", item->d_name);
+            (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec / 1e9 < before)
+            found(arg, transfer);
     }
     closedir(spools);
+}
+
+static void expire(void *state_dir, uint64_t transfer)
+{
+    if (spool_release(state_dir, transfer, true, true))
+        log_info("transfers", "removed what the abandoned transfer %016" PRIx64 " left", transfer);
+}
+
+void spools_expire(const char *state_dir, double before)
+{
+    spools_find_unused(state_dir, before, expire, (void *)state_dir);
 }

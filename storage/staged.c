@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void staged_name(char name[STAGED_NAME_SIZE], uint64_t owner, uint64_t file)
 {
@@ -21,4 +23,21 @@ bool is_staged_name(const char *name, uint64_t *owner)
     if (owner)
         *owner = found;
     return !strcmp(name, again);
+}
+
+bool staged_publish(int folder, const char *staged, const char *name, bool replaces)
+{
+    if (replaces)
+        return !renameat(folder, staged, folder, name);
+    if (!renameat2(folder, staged, folder, name, RENAME_NOREPLACE))
+        return true;
+    if (errno != EINVAL && errno != ENOSYS && errno != ENOTSUP)
+        return false;
+    /* NFS and Lustre take no flags for a rename. A new link fails on a taken name too. */
+    if (linkat(folder, staged, folder, name, 0) != 0) {
+        errno = errno == EPERM ? ENOTSUP : errno;
+        return false;
+    }
+    unlinkat(folder, staged, 0);
+    return true;
 }

@@ -2,10 +2,36 @@
 #pragma once
 
 #include "worker/entry.h"
+#include "worker/warnings.h"
 
-/* Reads the user attributes into `buffer`, and points the entry at them. */
-bool xattrs_read(int fd, struct entry *entry, uint8_t buffer[MOST_XATTR_BYTES], struct error *err);
-/* Sets user attributes, mode and mtime. Never sets setuid or setgid. */
-bool attributes_apply(int fd, const struct entry *entry, struct error *err);
+/* What was read of a source's extended attributes. */
+struct attributes {
+    uint8_t xattrs[MOST_XATTR_BYTES];
+    bool has_acl;
+    char left_out[NAME_MAX + 1]; /* the name of a user attribute that did not fit, or "" */
+};
+
+/*
+ * Points the entry at the user attributes. An ACL is not copied, so the entry's mode is narrowed
+ * until it gives nobody more than the ACL did.
+ */
+bool attributes_read(int fd, struct entry *entry, struct attributes *attributes, struct error *err);
+/* Counts what attributes_read had to leave behind. */
+void attributes_warn(const struct attributes *attributes, const struct entry *entry,
+                     struct warnings *warnings);
+
+/*
+ * Sets a file's user attributes, mode and mtime. Never sets setuid or setgid. An attribute that
+ * the file system cannot hold is a warning.
+ */
+bool attributes_apply(int fd, const struct entry *entry, struct warnings *warnings,
+                      struct error *err);
+/* The same for a folder, which keeps setgid. An export's root and shared folders keep their modes.
+ */
+bool attributes_apply_to_folder(int fd, const struct entry *entry, int export_root,
+                                struct warnings *warnings, struct error *err);
+
+/* Whether a file's mode is the one that attributes_apply would set. */
+bool mode_matches(const struct entry_head *head, const struct stat *copy);
 /* Whether a copy's mtime is the entry's, or that cut to the coarser clock of some file system. */
 bool mtime_matches(const struct entry_head *head, const struct stat *copy, int folder);

@@ -124,7 +124,7 @@ uint64_t path_hash(const char *path)
 
 void entry_from_stat(struct entry_head *head, const struct stat *info)
 {
-    head->mode = info->st_mode & (ACCESSPERMS | S_ISVTX);
+    head->mode = info->st_mode & (ACCESSPERMS | S_ISVTX | (S_ISDIR(info->st_mode) ? S_ISGID : 0));
     head->mtime_sec = info->st_mtim.tv_sec;
     head->mtime_nsec = info->st_mtim.tv_nsec;
     head->size = S_ISREG(info->st_mode) ? (uint64_t)info->st_size : 0;

@@ -3,6 +3,7 @@
  *
  * A message is a payload, padded to 8 bytes, followed by its frame header: so the payload keeps
  * the page alignment of its buffer. Every request gets one reply, which also returns its credit.
+ * The last `span` bytes of a reply's payload are the receiver's warnings so far.
  */
 #pragma once
 
@@ -35,10 +36,10 @@ enum frame_type {
 enum outcome {
     OUTCOME_DONE,
     OUTCOME_SEND,    /* wanted; for a CHECK, the chunk differs */
-    OUTCOME_COMPARE, /* a file of that size is there: check its content */
+    OUTCOME_COMPARE, /* a file of that size is there: open it with ENTRY_COMPARE */
     OUTCOME_PRESENT, /* this transfer has put it there before */
     OUTCOME_SKIPPED, /* what is there stays, by `existing` */
-    OUTCOME_STAGED,  /* the stripes have sent all of it: commit */
+    OUTCOME_STAGED,  /* the receiver needs none of its content: commit */
     OUTCOME_FAILED,  /* an error follows in the payload */
     OUTCOME_CORRUPT, /* the checksum is wrong: send it again */
     OUTCOME_GONE,    /* the stream has ended; an error follows */

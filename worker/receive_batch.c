@@ -1,4 +1,4 @@
-/* Answering offers, and putting packs of small files, links and folders in place. */
+/* Serving batches: offers, and packs of small files, links and folders to put in place. */
 #include "base/file.h"
 #include "base/text.h"
 #include "storage/staged.h"
@@ -41,7 +41,8 @@ static bool begin(struct batch *batch, struct task *task)
         batch->work[i].fd = -1;
         batch->work[i].err.code = STATUS_OK;
         request->reply_payload[i] = OUTCOME_DONE;
-        if (batch->entries[i].head.type > ENTRY_HARDLINK)
+        if (batch->entries[i].head.type > ENTRY_HARDLINK ||
+            !receiver_admits(batch->receiver, &batch->entries[i], &err))
             batch->count = -1;
     }
     if (batch->count < 0)
@@ -64,83 +65,20 @@ static void end(struct batch *batch)
     cursor_close(&batch->cursor);
 }
 
-static bool same_symlink(const struct place *place, const char *target)
-{
-    char found[PATH_MAX];
-    ssize_t length = readlinkat(place->folder, place->name, found, sizeof found);
-    return length == (ssize_t)strlen(target) && !memcmp(found, target, (size_t)length);
-}
-
-static bool same_inode(const struct tree *tree, const char *path, const struct stat *info)
-{
-    struct cursor cursor;
-    struct stat other;
-    struct error ignored;
-    cursor_init(&cursor);
-    bool same = cursor_move(&cursor, tree, path, &ignored) &&
-                !fstatat(cursor.place.folder, cursor.place.name, &other, AT_SYMLINK_NOFOLLOW) &&
-                other.st_dev == info->st_dev && other.st_ino == info->st_ino;
-    cursor_close(&cursor);
-    return same;
-}
-
-/* What to do about an entry whose name is taken by `info`. */
-static enum outcome judge(const struct batch *batch, const struct entry *entry,
-                          const struct stat *info)
-{
-    const struct tree *tree = &batch->receiver->tree;
-    const struct place *place = &batch->cursor.place;
-    bool file = entry->head.type == ENTRY_FILE && S_ISREG(info->st_mode) &&
-                (uint64_t)info->st_size == entry->head.size;
-    if (file && spool_has_receipt(&batch->receiver->spool, receipt_of(entry, info)))
-        return OUTCOME_PRESENT;
-    if (tree->existing == EXISTING_KEEP)
-        return OUTCOME_SKIPPED;
-    if (tree->existing == EXISTING_REPLACE)
-        return OUTCOME_SEND;
-    if (file && tree->existing == EXISTING_CHECKSUM)
-        return OUTCOME_COMPARE;
-    bool same = file ? mtime_matches(&entry->head, info, place->folder)
-                : entry->head.type == ENTRY_SYMLINK  ? same_symlink(place, entry->link)
-                : entry->head.type == ENTRY_HARDLINK ? same_inode(tree, entry->link, info)
-                                                     : false;
-    return same ? OUTCOME_SKIPPED : OUTCOME_SEND;
-}
-
-static enum outcome answer_offer(struct batch *batch, struct entry *entry, struct error *err)
-{
-    const struct place *place = &batch->cursor.place;
-    struct stat info;
-    if (entry->head.type == ENTRY_FOLDER)
-        return OUTCOME_SEND;
-    if (!cursor_move(&batch->cursor, &batch->receiver->tree, entry->path, err) ||
-        fstatat(place->folder, place->name, &info, AT_SYMLINK_NOFOLLOW) != 0) {
-        if (err->code != STATUS_PATH_ESCAPES) /* anything else shows when it is sent */
-            err->code = STATUS_OK;
-        return OUTCOME_SEND;
-    }
-    enum outcome outcome = judge(batch, entry, &info);
-    if (outcome == OUTCOME_SEND && batch->receiver->tree.dry_run) {
-        folder_not_in_the_way(place, err); /* a real run finds that out when it is sent */
-    } else if (outcome == OUTCOME_PRESENT) {
-        entry->head.flags &= (uint8_t)~ENTRY_ABSENT;
-        receiver_feed(batch->receiver, entry, stat_stamp(&info));
-    } else if (outcome == OUTCOME_SKIPPED) {
-        /* Only a checksum would show that our file may stand in for the source's. */
-        entry->head.flags |= entry->head.type == ENTRY_FILE ? ENTRY_ABSENT : 0;
-        receiver_feed(batch->receiver, entry, 0);
-    }
-    return outcome;
-}
-
 void offer_work(struct task *task)
 {
     struct batch batch;
     if (!begin(&batch, task))
         return;
-    for (int i = 0; i < batch.count; i++)
-        batch.request->reply_payload[i] =
-            (uint8_t)answer_offer(&batch, &batch.entries[i], &batch.work[i].err);
+    struct landing landing = {.known = false};
+    for (int i = 0; i < batch.count; i++) {
+        struct error err;
+        enum outcome outcome =
+            offer_answer(batch.receiver, &batch.cursor, &landing, &batch.entries[i], &err);
+        batch.request->reply_payload[i] = (uint8_t)outcome;
+        if (outcome == OUTCOME_FAILED)
+            batch.work[i].err = err;
+    }
     end(&batch);
 }
 
@@ -172,7 +110,7 @@ static bool fill_staged(struct batch *batch, int index, const char *staged)
     if (!write_all(fd, entry->data, entry->head.data_size))
         return fail_errno(err, "cannot write at the destination");
     batch->request->content += entry->head.data_size;
-    if (!attributes_apply(fd, entry, err))
+    if (!attributes_apply(fd, entry, &batch->receiver->warnings, err))
         return false;
     sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     return true;
@@ -186,7 +124,7 @@ static void stage(struct batch *batch, int index)
     struct cursor first_name;
     char staged[STAGED_NAME_SIZE];
     cursor_init(&first_name);
-    staged_name(staged, tree->transfer, path_hash(entry->path));
+    staged_name(staged, batch->receiver->spool.owners.present, path_hash(entry->path));
     if (!folder_enter(batch->receiver, &batch->cursor, entry->path, err) ||
         (entry->head.type == ENTRY_HARDLINK && !cursor_move(&first_name, tree, entry->link, err)))
         return;
@@ -210,24 +148,34 @@ static void put_in_place(struct batch *batch, int index)
     const struct place *place = &batch->cursor.place;
     struct error *err = &batch->work[index].err;
     char staged[STAGED_NAME_SIZE];
-    staged_name(staged, batch->receiver->tree.transfer, path_hash(entry->path));
+    staged_name(staged, batch->receiver->spool.owners.present, path_hash(entry->path));
     if (!err->code && *entry->path)
         cursor_move(&batch->cursor, &batch->receiver->tree, entry->path, err);
-    if (!err->code && renameat(place->folder, staged, place->folder, place->name) != 0) {
-        error_set_errno(err, "cannot put it in place at the destination");
-        folder_not_in_the_way(place, err);
-    }
+    enum outcome outcome =
+        err->code ? OUTCOME_FAILED : receiver_publish(batch->receiver, place, staged, err);
     /* Renaming one name of a file onto another leaves both. */
-    if (err->code || entry->head.type == ENTRY_HARDLINK)
+    if (outcome == OUTCOME_FAILED || entry->head.type == ENTRY_HARDLINK)
         unlinkat(place->folder, staged, 0);
-    if (!err->code)
+    if (outcome == OUTCOME_SKIPPED)
+        receiver_feed_skipped(batch->receiver, entry);
+    else if (outcome == OUTCOME_DONE)
         receiver_feed(batch->receiver, entry,
                       entry->head.type == ENTRY_FILE ? stat_stamp(&batch->work[index].info) : 0);
+    batch->request->reply_payload[index] = (uint8_t)outcome;
     batch->work[index].state = UNSTAGED;
 }
 
-/* Syncs and renames what is staged in the cursor's folder. All was written before the first sync.
- */
+/* A network file system may report a failed write only at the close. */
+static bool sync_and_close(int *fd, struct stat *info, struct error *err)
+{
+    if (fsync(*fd) != 0 || fstat(*fd, info) != 0)
+        return fail_errno(err, "cannot sync it at the destination");
+    int synced = *fd;
+    *fd = -1;
+    return !close(synced) || fail_errno(err, "cannot write it at the destination");
+}
+
+/* Syncs and renames what is staged in the cursor's folder. Writing all first makes syncs cheap. */
 static void commit_staged(struct batch *batch, int end)
 {
     uint64_t receipts[MOST_BATCH];
@@ -239,9 +187,7 @@ static void commit_staged(struct batch *batch, int end)
         last = batch->work[i].state == STAGED ? i : last;
         if (fd < 0)
             continue;
-        if (!err->code && (fsync(fd) != 0 || fstat(fd, &batch->work[i].info) != 0))
-            error_set_errno(err, "cannot sync it at the destination");
-        if (!err->code)
+        if (!err->code && sync_and_close(&batch->work[i].fd, &batch->work[i].info, err))
             receipts[count++] = receipt_of(&batch->entries[i], &batch->work[i].info);
         close_fd(&batch->work[i].fd);
     }
@@ -279,6 +225,8 @@ void unpack_work(struct task *task)
     if (!begin(&batch, task))
         return;
     for (int i = 0; i < batch.count; i++) {
+        if (!stream_is_live(&batch.receiver->stream, &batch.work[i].err))
+            continue;
         if (batch.entries[i].head.type == ENTRY_FOLDER) {
             take_folder(&batch, i);
             continue;

@@ -15,16 +15,28 @@ static void parent_of(const char *path, char parent[PATH_MAX])
     snprintf(parent, PATH_MAX, "%.*s", slash ? (int)(slash - path) : 0, path);
 }
 
-/* An earlier copy may have left it read-only. An O_PATH descriptor is changed through /proc. */
+int folder_open(const struct place *place, struct error *err)
+{
+    int fd = openat(place->folder, place->name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 && errno == ENOTDIR)
+        error_set(err, STATUS_WRONG_TYPE, "the destination '%s' is not a folder", place->path);
+    else if (fd < 0)
+        error_set_errno(err, "cannot open the folder %s", place->path);
+    return fd;
+}
+
+/*
+ * An earlier copy may have left it read-only; but an export's root keeps its mode. An O_PATH
+ * descriptor is changed through /proc.
+ */
 static bool make_writable(const struct place *place, struct error *err)
 {
     struct stat info;
-    int fd = openat(place->folder, place->name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0 && errno == ENOTDIR)
-        return fail(err, STATUS_WRONG_TYPE, "the destination '%s' is not a folder", place->path);
+    int fd = folder_open(place, err);
     if (fd < 0)
-        return fail_errno(err, "cannot open the folder %s", place->path);
-    if (!fstat(fd, &info) && (info.st_mode & S_IRWXU) != S_IRWXU && info.st_uid == geteuid()) {
+        return false;
+    if (*place->path && !fstat(fd, &info) && (info.st_mode & S_IRWXU) != S_IRWXU &&
+        info.st_uid == geteuid()) {
         char name[32];
         snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
         chmod(name, (info.st_mode & ALLPERMS) | S_IRWXU);
@@ -33,17 +45,18 @@ static bool make_writable(const struct place *place, struct error *err)
     return true;
 }
 
-/* Where symlinks lead two of the source's folders to one place, their files would mix. */
-static bool stands_alone(const struct receiver *receiver, const char *asked,
+/* A dry run has no spool, and so does not see two links that lead to one place outside the copy. */
+bool folder_stands_alone(const struct receiver *receiver, const char *asked,
                          const struct place *place, struct error *err)
 {
     if (!strcmp(asked, place->path))
         return true;
     errno = EEXIST;
     if (!path_within(place->path, receiver->tree.path) &&
-        spool_claim(&receiver->spool,
-                    hash_bytes(place->path, strlen(place->path), receiver->tree.run),
-                    path_hash(asked)))
+        (receiver->tree.dry_run ||
+         spool_claim(&receiver->spool,
+                     hash_bytes(place->path, strlen(place->path), receiver->tree.run),
+                     path_hash(asked))))
         return true;
     if (errno != EEXIST)
         return fail_errno(err, "cannot write to the destination's state_dir");
@@ -53,7 +66,7 @@ static bool stands_alone(const struct receiver *receiver, const char *asked,
                 asked, place->path);
 }
 
-/* Folders are private until the end, since what they hold may count on their mode. */
+/* Folders are private until the end, since their mode may be all that protects their files. */
 static bool make_one(const struct receiver *receiver, const char *path, struct error *err)
 {
     const struct tree *tree = &receiver->tree;
@@ -62,7 +75,7 @@ static bool make_one(const struct receiver *receiver, const char *path, struct e
     if (!path_join(full, tree->path, path, err) ||
         !root_locate(&tree->root, full, FOLLOW_LAST | (*path ? 0 : MAKE_PARENTS), &place, err))
         return false;
-    bool ok = stands_alone(receiver, full, &place, err) &&
+    bool ok = folder_stands_alone(receiver, full, &place, err) &&
               (!mkdirat(place.folder, place.name, S_IRWXU) ||
                (errno == EEXIST ? make_writable(&place, err)
                                 : fail_errno(err, "cannot make the folder %s", place.path)));
@@ -131,8 +144,12 @@ bool folder_not_in_the_way(const struct place *place, struct error *err)
 {
     struct stat info;
     return fstatat(place->folder, place->name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
-           !S_ISDIR(info.st_mode) ||
-           fail(err, STATUS_WRONG_TYPE,
+           !S_ISDIR(info.st_mode) || fail_folder_in_the_way(err);
+}
+
+bool fail_folder_in_the_way(struct error *err)
+{
+    return fail(err, STATUS_WRONG_TYPE,
                 "the destination is a folder: name the copy itself, not the folder it goes in");
 }
 
@@ -154,9 +171,10 @@ static bool sync_all(struct unsynced *unsynced, struct error *err)
     return ok;
 }
 
-static bool finish_one(const struct tree *tree, const struct entry *entry,
+static bool finish_one(struct receiver *receiver, const struct entry *entry,
                        struct unsynced *unsynced, struct error *err)
 {
+    const struct tree *tree = &receiver->tree;
     char full[PATH_MAX];
     struct stat info;
     int fd = path_join(full, tree->path, entry->path, err)
@@ -165,8 +183,11 @@ static bool finish_one(const struct tree *tree, const struct entry *entry,
     if (fd < 0)
         return false;
     unsynced->fds[unsynced->count++] = fd;
+    if (!stream_is_live(&receiver->stream, err))
+        return false;
     /* Another user's folder may take our files, but keeps its own mode and time. */
-    bool ok = attributes_apply(fd, entry, err) || (!fstat(fd, &info) && info.st_uid != geteuid()) ||
+    bool ok = attributes_apply_to_folder(fd, entry, tree->root.fd, &receiver->warnings, err) ||
+              (!fstat(fd, &info) && info.st_uid != geteuid()) ||
               fail_within(err, "the folder %s", full);
     return (unsynced->count < COUNT_OF(unsynced->fds) || sync_all(unsynced, err)) && ok;
 }
@@ -192,11 +213,11 @@ bool folders_finish(struct receiver *receiver, struct error *err)
     while (receiver->folders.next < receiver->folders.end) {
         error_set(&later, STATUS_IO, "cannot read the list of folders");
         bool read = records_next(&receiver->folders, &entry, &mark, buffer, &later) == RECORD_ENTRY;
-        if ((!read || !finish_one(&receiver->tree, &entry, &unsynced, &later)) && ok) {
+        if ((!read || !finish_one(receiver, &entry, &unsynced, &later)) && ok) {
             *err = later;
             ok = false;
         }
-        if (!read)
+        if (!read || receiver->stream.ending)
             break;
     }
     return sync_all(&unsynced, ok ? err : &later) && ok && sync_root_parent(&receiver->tree, err);

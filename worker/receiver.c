@@ -1,12 +1,15 @@
-/* A receiver's start and end, and the way of a request to its task. */
+/* A receiver's start and end, and handing each request to its task. */
 #include "worker/receiver.h"
 
 #include "base/fields.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "storage/staged.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 uint64_t receipt_of(const struct entry *entry, const struct stat *copy)
@@ -30,18 +33,60 @@ uint64_t receiver_feed(struct receiver *receiver, const struct entry *entry, uin
     return position;
 }
 
+void receiver_feed_skipped(struct receiver *receiver, const struct entry *entry)
+{
+    struct entry skipped = *entry;
+    skipped.head.flags |= entry->head.type == ENTRY_FILE ? ENTRY_ABSENT : 0;
+    receiver_feed(receiver, &skipped, 0);
+}
+
 void receiver_feed_mark(struct receiver *receiver, uint64_t position, uint64_t mark)
 {
     if (receiver->feed.fd >= 0)
         check_feed(receiver, records_set_mark(&receiver->feed, position, mark));
 }
 
+bool receiver_admits(const struct receiver *receiver, const struct entry *entry, struct error *err)
+{
+    return !receiver->tree.root_is_link || (entry->head.type != ENTRY_FOLDER && !*entry->path) ||
+           fail(err, STATUS_WRONG_TYPE,
+                "the source is a folder, and the destination a symlink that is not to be "
+                "followed: remove the link");
+}
+
+enum outcome receiver_publish(const struct receiver *receiver, const struct place *place,
+                              const char *staged, struct error *err)
+{
+    bool keeps = receiver->tree.existing == EXISTING_KEEP;
+    if (!stream_is_live(&receiver->stream, err))
+        return OUTCOME_FAILED;
+    if (staged_publish(place->folder, staged, place->name, !keeps))
+        return OUTCOME_DONE;
+    if (keeps && errno == EEXIST) {
+        unlinkat(place->folder, staged, 0);
+        return OUTCOME_SKIPPED;
+    }
+    if (keeps && errno == ENOTSUP) {
+        error_set(err, STATUS_UNSUPPORTED,
+                  "existing=keep needs hard links or a rename that never replaces, and the "
+                  "destination's file system has neither");
+    } else {
+        error_set_errno(err, "cannot put it in place at the destination");
+        folder_not_in_the_way(place, err);
+    }
+    return OUTCOME_FAILED;
+}
+
 static bool open_spool(struct receiver *receiver, struct error *err)
 {
     const struct tree *tree = &receiver->tree;
     struct spool *spool = &receiver->spool;
-    if (!spool_open(spool, worker.settings->state_dir, tree->transfer, &tree->root,
-                    tree->stripes > 1, err) ||
+    const char *node = worker.settings->node_name;
+    const struct spool_user user = {.state_dir = worker.settings->state_dir,
+                                    .transfer = tree->transfer,
+                                    .owner = hash_bytes(node, strlen(node), tree->transfer),
+                                    .stripe = tree->stripes > 1 ? (int)tree->stripe : -1};
+    if (!stream_is_live(&receiver->stream, err) || !spool_open(spool, &user, &tree->root, err) ||
         (tree->resume && !spool_load_receipts(spool, err)))
         return false;
     if (tree->stripes > 1)
@@ -88,6 +133,18 @@ static void end_work(struct task *task)
         inbound_fail(request, OUTCOME_FAILED, &err);
 }
 
+/* They go with each reply that puts files in place, since the attempt may never reach its end. */
+static void append_warnings(struct receiver *receiver, struct inbound *request)
+{
+    enum frame_type type = request->frame.type;
+    struct frame *reply = &request->reply;
+    if (request->task.dropped || (type != FRAME_PACK && type != FRAME_COMMIT && type != FRAME_END))
+        return;
+    reply->span = warnings_encode(&receiver->warnings, request->reply_payload + reply->length,
+                                  REPLY_ROOM - reply->length);
+    reply->length += (uint32_t)reply->span;
+}
+
 static void reply(struct task *task)
 {
     struct inbound *request = (struct inbound *)task;
@@ -99,6 +156,7 @@ static void reply(struct task *task)
         stream_end(&receiver->stream, NULL);
     if (request->reply.outcome != OUTCOME_CORRUPT)
         worker.bytes_received += request->content;
+    append_warnings(receiver, request);
     wire_reply(request);
 }
 
@@ -163,6 +221,8 @@ struct stream *receiver_new(json_t *message)
     receiver->stream.ops = &ops;
     tree_from_message(&receiver->tree, message);
     receiver->relays = bool_at(message, "relay");
+    receiver->warnings = WARNINGS_NONE;
+    receiver->forecast = (struct forecast){.lock = PTHREAD_MUTEX_INITIALIZER};
     receiver->spool = SPOOL_CLOSED;
     receiver->folders = RECORDS_CLOSED;
     receiver->feed = RECORDS_CLOSED;

@@ -1,11 +1,12 @@
 /*
- * A batch's way through one slot: gather entries into its scratch buffer, offer them, pack those
+ * Sending a batch, all in one slot: gather entries into its scratch buffer, offer them, pack those
  * that are wanted, and read the outcomes.
  */
 #include "base/file.h"
 #include "worker/sender.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define FEED_POLL_SECONDS 0.002
 
@@ -81,12 +82,13 @@ static bool pack_entry(struct slot *slot, struct cursor *cursor, struct entry *e
                        uint8_t *state)
 {
     const struct source *source = &sender_of(slot)->source;
-    uint8_t xattrs[MOST_XATTR_BYTES];
+    struct attributes attributes;
+    double wait;
     struct error err;
     uint64_t walked_size = entry->head.size, available = 0;
     bool file = entry->head.type == ENTRY_FILE;
     bool opens = file || (entry->head.type == ENTRY_FOLDER && !source->follows);
-    int fd = opens ? source_open_entry(source, cursor, entry, xattrs, &err) : -1;
+    int fd = opens ? source_open_entry(source, cursor, entry, &attributes, &wait, &err) : -1;
     entry->head.data_size = file ? (uint32_t)walked_size : 0;
     entry->data = NULL;
 
@@ -95,18 +97,21 @@ static bool pack_entry(struct slot *slot, struct cursor *cursor, struct entry *e
     bool good = !opens || fd >= 0;
     if (file && good && fits) {
         uint8_t *data = slot->payload + slot->frame.length + size - walked_size;
+        /* Asking for one byte more shows a file that is longer than its size says. */
         good = entry->head.size == walked_size &&
-               read_at(fd, data, walked_size, 0) == (ssize_t)walked_size &&
+               pread(fd, data, walked_size + 1, 0) == (ssize_t)walked_size &&
                source_check(source, fd, &entry->head, &available, &err) && available == walked_size;
     }
     close_fd(&fd);
     if (!fits && good && slot->frame.length)
         return false;
-    /* Whatever is odd about a file, the way of large files deals with it or reports it. */
+    /* A file that cannot be packed is sent like a large one, which waits, retries and reports. */
     *state = good && fits ? PACKED : ALONE;
     if (*state == PACKED) {
         slot->frame.length += (uint32_t)entry_encode(entry, slot->payload + slot->frame.length);
         slot->content += entry->head.data_size;
+        if (opens)
+            attributes_warn(&attributes, entry, &sender_of(slot)->warnings);
     } else if (!file && !good) {
         slot->err = err;
     }
@@ -142,14 +147,14 @@ static void pack_rest(struct slot *slot, int count)
 static void want(struct slot *slot, int index, struct entry *entry, enum outcome outcome)
 {
     struct sender *sender = sender_of(slot);
-    bool compare = outcome == OUTCOME_COMPARE;
+    bool compare = outcome == OUTCOME_COMPARE, dry_run = sender->source.tree.dry_run;
     if (entry->head.flags & ENTRY_ABSENT) {
         sender_fail(sender, entry, &(struct error){STATUS_NOT_FOUND, "the relay lacks it"});
     } else if (compare && entry->head.flags & ENTRY_STRIPED) {
         return; /* left to the attempt that finishes the stripes' work */
-    } else if (sender->source.tree.dry_run && !compare) {
+    } else if (dry_run && entry->head.type != ENTRY_FILE) {
         sender_finish(sender, entry, OUTCOME_DONE, sender_share(sender, &entry->head));
-    } else if (compare || !is_small(&entry->head)) {
+    } else if (dry_run || compare || !is_small(&entry->head)) {
         entry->head.flags |= compare ? ENTRY_COMPARE : 0;
         outfile_add(sender, entry);
     } else {

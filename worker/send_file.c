@@ -14,7 +14,6 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#define RELAY_POLL_SECONDS 0.001
 #define RELAY_LONGEST_POLL 0.01
 
 struct outfile {
@@ -27,7 +26,9 @@ struct outfile {
     } phase;
     uint16_t item;
     int fd;
-    unsigned tries;
+    unsigned tries, waits;
+    double wait; /* that the last try to open it asks for */
+    bool warned;
     unsigned busy;  /* slots at work for it */
     bool exclusive; /* one of them may change this structure */
     double not_before;
@@ -62,7 +63,7 @@ static void forget(struct sender *sender, struct outfile *file)
 {
     sender->open[file->item] = NULL;
     sender->open_count--;
-    close_fd(&file->fd);
+    stream_close_fd(&sender->stream, &file->fd);
     free(file);
 }
 
@@ -72,9 +73,11 @@ void outfiles_free(struct sender *sender)
         after = file->next;
         free(file);
     }
-    for (size_t i = 0; i < MOST_OPEN_FILES; i++)
+    for (size_t i = 0; i < MOST_OPEN_FILES; i++) {
         if (sender->open[i])
-            forget(sender, sender->open[i]);
+            close_fd(&sender->open[i]->fd);
+        free(sender->open[i]);
+    }
 }
 
 /* Ends a slot's work for its file, keeping the first error. */
@@ -109,7 +112,7 @@ static void give_up_or_repeat(struct sender *sender, struct outfile *file)
     if (file->differs && !file->err.code && sender->source.tree.dry_run) {
         sender_finish(sender, &file->entry, OUTCOME_DONE, file->expected);
     } else if (!file->err.code || tries_again(sender, file)) {
-        close_fd(&file->fd);
+        stream_close_fd(&sender->stream, &file->fd);
         if (file->differs)
             file->entry.head.flags &= (uint8_t)~ENTRY_COMPARE;
         file->phase = FILE_CLOSED;
@@ -119,7 +122,7 @@ static void give_up_or_repeat(struct sender *sender, struct outfile *file)
         file->differs = false;
         return;
     } else if (!sender->source.follows || file->err.code != STATUS_SOURCE_CHANGED) {
-        /* A file that a relay's feed takes back comes again in it, or the feed ends as failed. */
+        /* A relay skips a file that its sender abandoned: that is sent again, or the feed fails. */
         sender_fail(sender, &file->entry, &file->err);
     }
     forget(sender, file);
@@ -223,7 +226,7 @@ static void seek_work(struct task *task)
     slot->data_end = end;
 }
 
-/* A relay looks for more of its copy a few times in the span that the last piece took to come. */
+/* A relay polls its copy at a quarter of the time between the last two pieces. */
 static void pace_relay(struct outfile *file)
 {
     if (file->data_end > file->offset) {
@@ -255,18 +258,33 @@ static void seek_then(struct task *task)
     let_go(slot);
 }
 
+/* A dry run opens a file that it would send, to see that it could. */
+static bool is_only_tried(const struct sender *sender, const struct outfile *file)
+{
+    return sender->source.tree.dry_run && !(file->entry.head.flags & ENTRY_COMPARE);
+}
+
 static void open_work(struct task *task)
 {
     struct slot *slot = (struct slot *)task;
     struct outfile *file = slot->item;
     struct entry entry = file->entry;
-    uint8_t xattrs[MOST_XATTR_BYTES];
+    struct sender *sender = sender_of(slot);
+    struct attributes attributes;
     struct cursor cursor;
     cursor_init(&cursor);
-    file->fd = source_open_entry(&sender_of(slot)->source, &cursor, &entry, xattrs, &slot->err);
+    file->fd =
+        source_open_entry(&sender->source, &cursor, &entry, &attributes, &file->wait, &slot->err);
     cursor_close(&cursor);
-    if (file->fd < 0)
+    if (file->fd < 0 || !source_check_end(&sender->source, file->fd, &entry.head, &slot->err))
         return;
+    if (!file->warned && !(entry.head.flags & ENTRY_STRIPED))
+        attributes_warn(&attributes, &entry, &sender->warnings);
+    file->warned = true;
+    if (is_only_tried(sender, file)) {
+        close_fd(&file->fd);
+        return;
+    }
     posix_fadvise(file->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
     slot_seal(slot, FRAME_OPEN, entry_encode(&entry, slot->payload));
     entry.head.xattr_size = file->entry.head.xattr_size;
@@ -288,7 +306,7 @@ static void open_replied(struct slot *slot, const struct frame *reply, const uin
     file->phase = FILE_SENDING;
     file->have = reply->offset;
     file->offset = reply->outcome == OUTCOME_STAGED ? head->size : 0;
-    sender->bytes_found += file->offset;
+    sender->bytes_found += head->flags & ENTRY_COMPARE ? 0 : file->offset;
     bool dense = !sender->source.follows && !(head->flags & ENTRY_SPARSE);
     file->data_end = dense || head->flags & ENTRY_STRIPED ? head->size : 0;
 }
@@ -300,11 +318,15 @@ static void open_then(struct task *task)
     struct outfile *file = slot->item;
     if (!sender_worked(slot))
         return;
-    if (slot->err.code == STATUS_BUSY && sender->source.follows) {
+    if (file->wait > 0 && (sender->source.follows || file->waits++ < MOST_FILE_WAITS)) {
         slot->err.code = STATUS_OK;
-        let_go(slot)->not_before = worker.now + RELAY_POLL_SECONDS;
+        file->tries--;
+        let_go(slot)->not_before = worker.now + file->wait;
     } else if (slot->err.code) {
         give_up_or_repeat(sender, let_go(slot));
+    } else if (is_only_tried(sender, file)) {
+        sender_finish(sender, &file->entry, OUTCOME_DONE, file->expected);
+        forget(sender, let_go(slot));
     } else {
         sender->seen.bytes += sender_share(sender, &file->entry.head) - file->expected;
         file->expected = sender_share(sender, &file->entry.head);

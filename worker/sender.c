@@ -58,6 +58,9 @@ bool sender_replied(struct slot *slot, const struct frame *reply, const uint8_t 
     worker.bytes_sent += (uint64_t)slot->resends * slot->content;
     slot->content = 0;
     slot->err.code = STATUS_OK;
+    if (reply->span && reply->span <= reply->length)
+        warnings_decode(&sender->receiver_warnings, payload + reply->length - reply->span,
+                        reply->span);
     if (reply->outcome == OUTCOME_FAILED || reply->outcome == OUTCOME_GONE)
         error_decode(&slot->err, payload, reply->length);
     if (reply->outcome == OUTCOME_GONE)
@@ -274,8 +277,7 @@ static void pump(struct stream *stream)
         continue;
 }
 
-/* Slots queue up before the slowest stage, so the time that they spend in each shares out the
- * clock. */
+/* Divides the elapsed time among the stages, in proportion to the time that slots spent in each. */
 static json_t *describe_time(struct sender *sender)
 {
     double sum = 0;
@@ -296,12 +298,13 @@ static json_t *describe(struct stream *stream)
 {
     struct sender *sender = (struct sender *)stream;
     json_t *progress = json_pack(
-        "{sI sI sI sI sI sI sI sb sb so}", "bytes_done", (json_int_t)sender->done.bytes,
+        "{sI sI sI sI sI sI sI sb sb so so}", "bytes_done", (json_int_t)sender->done.bytes,
         "files_done", (json_int_t)sender->done.files, "files_skipped", (json_int_t)sender->skipped,
         "files_failed", (json_int_t)sender->failed, "bytes_sent", (json_int_t)sender->bytes_sent,
         "bytes_found", (json_int_t)sender->bytes_found, "chunks_resent", (json_int_t)sender->resent,
         "incomplete", sender->incomplete, "congested", pace_backing_off(), "seconds",
-        describe_time(sender));
+        describe_time(sender), "warnings",
+        warnings_describe(&sender->warnings, &sender->receiver_warnings));
     bool exact = sender->gathered_all && !sends_ahead(sender);
     if (!sender->source.follows && (exact || sender->census.finished)) {
         const struct counts *total = exact ? &sender->seen : &sender->census.counted;
@@ -327,6 +330,8 @@ struct stream *sender_new(json_t *message)
         return NULL;
     struct source *source = &sender->source;
     sender->stream.ops = &ops;
+    sender->warnings = WARNINGS_NONE;
+    sender->receiver_warnings = WARNINGS_NONE;
     sender->started_at = sender->seconds_until = worker.now;
     sender->readers.width = MAX(1, worker.cores / 2);
     sender->bucket.rate = number_at(message, "rate_limit");

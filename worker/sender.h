@@ -12,7 +12,8 @@
 
 enum {
     MOST_OPEN_FILES = 16,
-    MOST_FILE_TRIES = 3
+    MOST_FILE_TRIES = 3,
+    MOST_FILE_WAITS = 5 /* for its times to settle */
 };
 
 enum stage {
@@ -65,6 +66,7 @@ struct sender {
     uint64_t skipped, failed, specials, bytes_sent, resent;
     uint64_t bytes_found; /* at the destination, where an earlier attempt must have sent them */
     bool incomplete;      /* a relay could not pass on everything */
+    struct warnings warnings, receiver_warnings;
     double slot_seconds[STAGES], seconds[STAGES], seconds_until;
 };
 

@@ -1,13 +1,16 @@
 #include "worker/source.h"
-#include "storage/staged.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "storage/spool.h"
-#include "worker/attributes.h"
+#include "storage/staged.h"
+#include "storage/times.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+
+#define LONGEST_SLEEP 0.025
 
 enum {
     READ_FLAGS = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC
@@ -20,7 +23,9 @@ bool source_open(struct source *source, const char *state_dir, struct error *err
     if (!source->follows)
         return (source->walk = walk_new(&source->tree, &source->excludes)) || fail_memory(err);
     source->feed.fd = spool_peek(state_dir, source->tree.transfer, "feed");
-    return source->feed.fd >= 0 || fail(err, STATUS_NOT_FOUND, "the relay has no feed to follow");
+    return (source->feed.fd >= 0 &&
+            spool_peek_owner(state_dir, source->tree.transfer, &source->staged_owner)) ||
+           fail(err, STATUS_NOT_FOUND, "the relay has no feed to follow");
 }
 
 void source_close(struct source *source)
@@ -55,37 +60,30 @@ static bool fail_changed(struct error *err)
     return fail(err, STATUS_SOURCE_CHANGED, "the source kept changing while it was read");
 }
 
-/* Most kernels stamp files by a coarse clock: a write within the tick of the last leaves no trace.
- */
-static bool stat_settled(int fd, struct stat *info)
+/* Sleeps out a kernel's tick. A longer wait is left in *wait, so as not to hold the thread. */
+static bool stat_settled(int fd, struct stat *info, double *wait)
 {
-    for (int tries = 0; !fstat(fd, info); tries++) {
-        struct timespec now;
-        clock_gettime(CLOCK_REALTIME_COARSE, &now);
-        double ahead = (double)(info->st_ctim.tv_sec - now.tv_sec) +
-                       (double)(info->st_ctim.tv_nsec - now.tv_nsec) / 1e9;
-        if (ahead < 0 || ahead > 0.02 || tries == 20 || !S_ISREG(info->st_mode))
+    for (int tries = 0; stat_fresh(fd, "", info); tries++) {
+        *wait = S_ISREG(info->st_mode) ? seconds_until_settled(info) : 0;
+        if (*wait == 0 || *wait > LONGEST_SLEEP || tries == 20)
             return true;
         clock_sleep(0.001);
     }
     return false;
 }
 
-static int open_walked(struct cursor *cursor, struct entry *entry, uint8_t xattrs[MOST_XATTR_BYTES],
-                       struct error *err)
+static bool describe_open(int fd, struct entry *entry, struct attributes *attributes, double *wait,
+                          struct error *err)
 {
     struct stat info;
-    int fd = openat(cursor->place.folder, cursor->place.name, READ_FLAGS);
-    if (fd < 0 || !stat_settled(fd, &info))
-        error_set_errno(err, "cannot read the source");
-    else if (entry->head.type == ENTRY_FOLDER ? !S_ISDIR(info.st_mode) : !S_ISREG(info.st_mode))
-        error_set(err, STATUS_WRONG_TYPE, "the source has turned into another kind of file");
-    else if (xattrs_read(fd, entry, xattrs, err)) {
-        entry_from_stat(&entry->head, &info);
-        return fd;
-    }
-    close_fd(&fd);
-    return -1;
+    if (fd < 0 || !stat_settled(fd, &info, wait))
+        return fail_errno(err, "cannot read the source");
+    if (entry->head.type == ENTRY_FOLDER ? !S_ISDIR(info.st_mode) : !S_ISREG(info.st_mode))
+        return fail(err, STATUS_WRONG_TYPE, "the source has turned into another kind of file");
+    if (*wait > 0)
+        return fail_changed(err);
+    entry_from_stat(&entry->head, &info);
+    return attributes_read(fd, entry, attributes, err);
 }
 
 static bool read_mark(const struct source *source, const struct entry_head *head, uint64_t *mark,
@@ -97,29 +95,52 @@ static bool read_mark(const struct source *source, const struct entry_head *head
 }
 
 static int open_relayed(const struct source *source, struct cursor *cursor,
-                        const struct entry *entry, struct error *err)
+                        const struct entry *entry, double *wait, struct error *err)
 {
     uint64_t mark;
     char staged[STAGED_NAME_SIZE];
     if (!read_mark(source, &entry->head, &mark, err))
         return -1;
-    staged_name(staged, source->tree.transfer, path_hash(entry->path));
+    staged_name(staged, source->staged_owner, path_hash(entry->path));
     int fd = openat(cursor->place.folder, MARK_COMMITTED(mark) ? cursor->place.name : staged,
                     READ_FLAGS);
     if (fd < 0 && errno == ENOENT && !MARK_COMMITTED(mark))
-        error_set(err, STATUS_BUSY, "the relay is renaming its copy");
-    else if (fd < 0)
+        *wait = RELAY_POLL_SECONDS; /* it has been renamed, and the mark will follow */
+    if (fd < 0)
         error_set_errno(err, "cannot read the relay's copy");
     return fd;
 }
 
 int source_open_entry(const struct source *source, struct cursor *cursor, struct entry *entry,
-                      uint8_t xattrs[MOST_XATTR_BYTES], struct error *err)
+                      struct attributes *attributes, double *wait, struct error *err)
 {
+    attributes->has_acl = false;
+    attributes->left_out[0] = '\0';
+    *wait = 0;
     if (!cursor_move(cursor, &source->tree, entry->path, err))
         return -1;
-    return source->follows ? open_relayed(source, cursor, entry, err)
-                           : open_walked(cursor, entry, xattrs, err);
+    if (source->follows)
+        return open_relayed(source, cursor, entry, wait, err);
+    int fd = openat(cursor->place.folder, cursor->place.name, READ_FLAGS);
+    if (!describe_open(fd, entry, attributes, wait, err))
+        close_fd(&fd);
+    return fd;
+}
+
+bool source_check_end(const struct source *source, int fd, const struct entry_head *head,
+                      struct error *err)
+{
+    uint8_t byte;
+    uint64_t available;
+    ssize_t count = source->follows ? 0 : read_at(fd, &byte, 1, (off_t)head->size);
+    if (count <= 0)
+        return !count || fail_errno(err, "cannot read the source");
+    if (!source_check(source, fd, head, &available, err))
+        return false;
+    return fail(err, STATUS_UNSUPPORTED,
+                "its size reads %" PRIu64 " but it holds more, as files of /proc do: write its "
+                "content to an ordinary file, and copy that",
+                head->size);
 }
 
 bool source_check(const struct source *source, int fd, const struct entry_head *head,
@@ -130,7 +151,7 @@ bool source_check(const struct source *source, int fd, const struct entry_head *
     *available = head->size;
     if (source->follows && !read_mark(source, head, &mark, err))
         return false;
-    if (fstat(fd, &info) != 0)
+    if (source->follows ? fstat(fd, &info) != 0 : !stat_fresh(fd, "", &info))
         return fail_errno(err, "cannot read the source");
     if (!source->follows)
         return stat_version(&info) == head->version || fail_changed(err);

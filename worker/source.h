@@ -4,8 +4,11 @@
  */
 #pragma once
 
+#include "worker/attributes.h"
 #include "worker/records.h"
 #include "worker/walk.h"
+
+#define RELAY_POLL_SECONDS 0.001
 
 struct source {
     struct tree tree;
@@ -13,7 +16,8 @@ struct source {
     bool follows;
     struct walk *walk;
     struct records feed;
-    bool upstream_failed; /* the feed ends by saying that it is not all there */
+    uint64_t staged_owner; /* of the files that are arriving at a relay */
+    bool upstream_failed;  /* the feed ends by saying that it is not all there */
     uint8_t record[LARGEST_ENTRY];
 };
 
@@ -24,10 +28,14 @@ enum record_result source_next(struct source *source, struct entry *entry, struc
 
 /*
  * Opens an entry's file or folder. From a walk, the entry is brought up to date and gets its
- * attributes. Returns -1 on failure; with BUSY, a relay's file is between two names: try again.
+ * attributes. Returns -1 on failure. If *wait is then above 0, it is worth trying again after that
+ * many seconds: the file's times have not settled, or a relay's file is between two names.
  */
 int source_open_entry(const struct source *source, struct cursor *cursor, struct entry *entry,
-                      uint8_t xattrs[MOST_XATTR_BYTES], struct error *err);
+                      struct attributes *attributes, double *wait, struct error *err);
+/* Fails if the file holds more than its size says, as those of procfs do. */
+bool source_check_end(const struct source *source, int fd, const struct entry_head *head,
+                      struct error *err);
 /*
  * Call after reading. Sets how much of the file may be read. Fails with SOURCE_CHANGED if it is no
  * longer the entry's version, so that what was read must not be used.

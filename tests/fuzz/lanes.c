@@ -79,7 +79,7 @@ static void check_attributes(const struct entry *entry)
     struct error err;
     struct stat info;
     int fd = file_with(end, 0);
-    bool applied = attributes_apply(fd, entry, &err);
+    bool applied = attributes_apply(fd, entry, &WARNINGS_NONE, &err);
     require(!fstat(fd, &info) && !(info.st_mode & (S_ISUID | S_ISGID)));
     bool matches = mtime_matches(&entry->head, &info, fd);
     require(!applied || matches || llabs(info.st_mtim.tv_sec / 2) > INT32_MAX / 2);
