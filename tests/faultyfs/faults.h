@@ -28,9 +28,10 @@ enum {
     ON_LINK = 1 << 8,   /* likewise */
     ON_CHMOD = 1 << 9,
     ON_SET_XATTR = 1 << 10,
-    ON_OTHER = 1 << 11,
+    ON_REMOVE = 1 << 11,
+    ON_OTHER = 1 << 12,
     /* Without ON_CLOSE: a killed process could not exit while its close hangs. */
-    ON_ANY = (1 << 12) - 1 - ON_CLOSE,
+    ON_ANY = (1 << 13) - 1 - ON_CLOSE,
 };
 
 /* A fault has one effect: `error`, `hangs` or `loses_data`. With none, it only counts. */

@@ -184,7 +184,7 @@ static int on_mkdir(const char *path, mode_t mode)
 
 static int on_remove(const char *path)
 {
-    int status = inject(ON_OTHER, path);
+    int status = inject(ON_REMOVE, path);
     return status ? status : result(remove(backing(path)));
 }
 

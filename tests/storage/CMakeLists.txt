@@ -1,2 +1,7 @@
 psmgate_test(stand_in USES faultyfs)
 psmgate_test(excludes USES copying storage)
+psmgate_test(staging USES faultyfs)
+psmgate_test(keep USES faultyfs)
+psmgate_test(sources USES faultyfs storage)
+psmgate_test(access THREADED USES faultyfs)
+psmgate_test(dry_runs USES copying)
