@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "transport/abi1.h"
 #include "transport/hooks/hook.h"
 
 #include <dirent.h>
@@ -10,6 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+/* A process loads one module, which may keep a pointer to this. */
+static struct transport_options loaded_with;
 
 static void add_module(const char *path, struct transport_kind *kinds, size_t *count)
 {
@@ -91,13 +95,43 @@ bool transport_list(const struct settings *settings, struct transport_kind kinds
 }
 
 /* These are read by the libraries' constructors, before a module can do anything. */
-static void prepare_libraries(const struct transport_kind *kind)
+static void prepare_libraries(const struct settings *settings, const struct transport_kind *kind)
 {
+    settings_export(settings);
+    /* libpsm2 crashes with the first, and refuses to open with the second set to umad. */
+    unsetenv("PSM2_CCA_PRESCAN");
+    if (settings->path_rec != PATH_REC_OPP)
+        unsetenv("PSM2_PATH_REC");
     /* libfabric brings libinfinipath, which would take the fatal signals and write .btr files. */
     setenv("IPATH_NO_BACKTRACE", "1", 1);
     /* libpsm2 wants a unit's sysfs folder to exist even when it will read nothing from it. */
     if (!strcmp(kind->name, "psm2/shm"))
         setenv("HFI_SYSFS_PATH", "/", 1);
+}
+
+static bool load_module(const struct transport_module *module, const struct settings *settings,
+                        const char *device, struct transport_info *info, struct error *err)
+{
+    if (module->abi == 1)
+        return abi1_load(module, settings, device, info, err);
+    loaded_with = (struct transport_options){
+        .conn_timeout = settings->conn_timeout,
+        .timeout = settings->timeout,
+        .inject_size = (size_t)settings->inject_size,
+        .sysfs_root = settings->sysfs_root,
+        .dev_root = settings->dev_root,
+        .uuid = settings->uuid,
+        .tagged_rma = settings->tagged_rma,
+        .disconnect = settings->disconnect,
+        .hfi_port = (int)settings->hfi_port,
+        .hfi_sl = (int)settings->hfi_sl,
+        .pkey = (uint16_t)settings->pkey,
+        .service_id = settings->service_id,
+        .query_paths = settings->path_rec == PATH_REC_OPP,
+        .ofi_provider = settings->ofi_provider,
+        .ofi_address = settings->ofi_address,
+    };
+    return module->load(&loaded_with, device, info, err);
 }
 
 const struct transport_module *transport_load(const struct settings *settings,
@@ -108,24 +142,43 @@ const struct transport_module *transport_load(const struct settings *settings,
         error_set(err, STATUS_NO_TRANSPORT, "no module for %s is on transport_path", kind->name);
         return NULL;
     }
-    settings_export(settings);
-    prepare_libraries(kind);
+    prepare_libraries(settings, kind);
     void *handle = dlopen(kind->module, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     const struct transport_module *module = handle ? dlsym(handle, "psmgate_transport") : NULL;
     const char *device = strchr(kind->name, '/');
     if (!module)
         fail(err, STATUS_NO_TRANSPORT, "%s", dlerror());
-    else if (module->abi != TRANSPORT_ABI)
-        fail(err, STATUS_NO_TRANSPORT, "%s is for module interface %u, not %d: reinstall psmgate",
-             kind->module, module->abi, TRANSPORT_ABI);
-    else if (module->load(settings, device ? device + 1 : "", info, err))
+    else if (module->abi < 1 || module->abi > TRANSPORT_ABI)
+        fail(err, STATUS_NO_TRANSPORT,
+             "%s is for module interface %u, not 1 to %d: reinstall psmgate", kind->module,
+             module->abi, TRANSPORT_ABI);
+    else if (load_module(module, settings, device ? device + 1 : "", info, err))
         return module;
     return NULL;
+}
+
+static struct endpoint *open_module(const struct transport_module *module,
+                                    const struct endpoint_options *options, struct error *err)
+{
+    static const char *const copy_modes[] = {[COPY_MODE_AUTO] = "cma-put",
+                                             [COPY_MODE_CMA_PUT] = "cma-put",
+                                             [COPY_MODE_CMA_GET] = "cma-get",
+                                             [COPY_MODE_NONE] = "none"};
+    if (module->abi == 1)
+        return abi1_open(module, options, err);
+    struct lane_options lane = {.key = options->lane_key,
+                                .unit = options->unit,
+                                .tag60 = options->tag_layout == TAG_LAYOUT_60,
+                                .copy_mode = copy_modes[options->copy_mode],
+                                .host = options->host,
+                                .pool = options->pool,
+                                .pool_size = options->pool_size};
+    return module->open(&loaded_with, &lane, err);
 }
 
 struct endpoint *transport_open(const struct transport_module *module,
                                 const struct endpoint_options *options, struct error *err)
 {
-    struct endpoint *endpoint = module->open(options, err);
+    struct endpoint *endpoint = open_module(module, options, err);
     return endpoint ? hooks_wrap(endpoint, options->settings, err) : NULL;
 }

@@ -1,6 +1,7 @@
 /* Finding transport modules, which the server does, and loading one, which only a worker does. */
 #pragma once
 
+#include "base/settings.h"
 #include "transport/transport.h"
 
 #include <limits.h>
@@ -27,6 +28,18 @@ bool transport_list(const struct settings *settings, struct transport_kind kinds
 const struct transport_module *transport_load(const struct settings *settings,
                                               const struct transport_kind *kind,
                                               struct transport_info *info, struct error *err);
+
+/* A lane as the worker knows it. A module is given the same as `lane_options`. */
+struct endpoint_options {
+    const struct settings *settings;
+    uint64_t lane_key;
+    int unit;
+    int tag_layout; /* TAG_LAYOUT_60 or _64 */
+    int copy_mode;  /* COPY_MODE_* */
+    const char *host;
+    void *pool;
+    size_t pool_size;
+};
 
 /* Opens the module's endpoint, wrapped in the hooks that the settings name. */
 struct endpoint *transport_open(const struct transport_module *module,

@@ -10,13 +10,13 @@
  */
 #pragma once
 
-#include "base/settings.h"
+#include "base/status.h"
 
 #include <stddef.h>
 #include <stdint.h>
 
 enum {
-    TRANSPORT_ABI = 1,
+    TRANSPORT_ABI = 2,
     TRANSPORT_NAME_SIZE = 64,
     TRANSPORT_ADDRESS_SIZE = 256,
     TRANSPORT_CHANNELS = 2,
@@ -25,15 +25,31 @@ enum {
     TRANSPORT_EAGER_SIZE = 16000,    /* above this, a message is bulk */
 };
 
-/* What the two gateways agreed on for one lane. */
-struct endpoint_options {
-    const struct settings *settings;
-    uint64_t lane_key; /* random, the same at both ends: part of every tag */
-    int unit;          /* for psm2/hfi; else -1 */
-    int tag_layout;    /* TAG_LAYOUT_60 or _64 */
-    int copy_mode;     /* COPY_MODE_*, never AUTO; for psm2/shm */
-    const char *host;  /* the local IP address by which the peer's gateway talks to ours */
-    void *pool;        /* page-aligned; holds every buffer given to `send` and `receive` */
+/*
+ * The settings that bear on a transport, under their names in docs/settings.md. They and their
+ * texts last as long as the process. Here and in `lane_options`, a new member goes at the end.
+ */
+struct transport_options {
+    double conn_timeout, timeout;
+    size_t inject_size;
+    const char *sysfs_root, *dev_root;
+    const char *uuid;
+    bool tagged_rma, disconnect;
+    int hfi_port, hfi_sl;
+    uint16_t pkey;
+    uint64_t service_id;
+    bool query_paths; /* path_rec is opp */
+    const char *ofi_provider, *ofi_address;
+};
+
+/* What the two gateways agreed on for one lane. It lasts only for the call of `open`. */
+struct lane_options {
+    uint64_t key;          /* random, the same at both ends: part of every tag */
+    int unit;              /* for psm2/hfi; else -1 */
+    bool tag60;            /* else the tag's layout is tag64 */
+    const char *copy_mode; /* for psm2/shm: cma-put, cma-get or none */
+    const char *host;      /* the local IP address by which the peer's gateway talks to ours */
+    void *pool;            /* page-aligned; holds every buffer given to `send` and `receive` */
     size_t pool_size;
 };
 
@@ -105,10 +121,14 @@ struct transport_module {
      * psm2, else ""). Opens no endpoint and holds no context. A failure says why this host
      * cannot use the transport.
      */
-    bool (*load)(const struct settings *settings, const char *device, struct transport_info *info,
-                 struct error *err);
-    /* Once a process. Fails with BUSY if there is no free context now. */
-    struct endpoint *(*open)(const struct endpoint_options *options, struct error *err);
+    bool (*load)(const struct transport_options *options, const char *device,
+                 struct transport_info *info, struct error *err);
+    /*
+     * Once a process. Fails with BUSY if there is no free context now, and with INVALID, naming
+     * the setting, if one of them can never work on this unit.
+     */
+    struct endpoint *(*open)(const struct transport_options *options,
+                             const struct lane_options *lane, struct error *err);
 };
 
 #define TRANSPORT_MODULE                                                                           \

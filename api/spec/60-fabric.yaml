@@ -356,7 +356,7 @@ components:
         stale: {type: boolean}
         mode: {enum: [table, becn_echo, disabled]}
         reason: {type: string}
-        prescan: {type: boolean, description: 'libpsm2''s.'}
+        prescan: {type: boolean, description: 'libpsm2''s. Always false, since it crashes with that.'}
         driver_prescan: {type: [boolean, 'null']}
         control_map: {$ref: '#/components/schemas/Hex'}
         port_control: {$ref: '#/components/schemas/Hex'}

@@ -105,7 +105,6 @@ void cca_decide(struct cca *cca, struct cca_file settings, struct cca_file table
                      ? "; a libpsm2 that knows only the name cc_settings_bin will miss them"
                      : "");
     }
-    cca->prescan = options.prescan && cca->mode == CCA_TABLE;
 }
 
 const char *cca_mode_name(enum cca_mode mode)

@@ -42,12 +42,11 @@ struct cca {
     struct cca_settings settings;
     struct cca_table table; /* empty unless the file is whole */
     int driver_prescan;     /* 0, 1, or -1 if unknown */
-    bool prescan;           /* libpsm2's own */
 };
 
 /* What the gateway's settings and environment tell libpsm2. */
 struct cca_options {
-    bool disabled, prescan;
+    bool disabled;
     const char *override; /* the name of a PSM2_CCTI_ variable that is set, or NULL */
 };
 

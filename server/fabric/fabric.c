@@ -124,7 +124,7 @@ static bool plan_sampling(const struct settings *settings, struct error *err)
         .becn_threshold = settings->congestion_becn_rate,
         .wait_threshold = settings->congestion_wait_rate,
         .verbs_events = settings->verbs_events,
-        .cca = {settings->disable_cca != 0, settings->cca_prescan, cca_override()},
+        .cca = {.disabled = settings->disable_cca != 0, .override = cca_override()},
     };
     snprintf(sampling.class_path, sizeof sampling.class_path, "%s/class/infiniband",
              settings->sysfs_root);
@@ -142,8 +142,20 @@ static bool plan_sampling(const struct settings *settings, struct error *err)
     return true;
 }
 
+/* Workers keep these two from libpsm2: see transport/registry.c. */
+static void warn_of_replaced_settings(const struct settings *settings)
+{
+    if (settings->cca_prescan)
+        log_warn("fabric", "cca_prescan is left off, because libpsm2 crashes with it: lanes answer "
+                           "each congestion mark as its packet is read");
+    if (settings->path_rec == PATH_REC_UMAD)
+        log_warn("fabric", "path_rec umad acts as none, because libpsm2 does not implement it: "
+                           "lanes use hfi_sl and pkey. For the fabric's own paths, set opp");
+}
+
 bool fabric_start(const struct settings *settings, struct error *err)
 {
+    warn_of_replaced_settings(settings);
     snapshots_start(settings);
     if (!plan_sampling(settings, err) || !link_log_start(err) ||
         !(loop = loop_start("fabric", err)))

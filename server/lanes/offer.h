@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/codec.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "transport/transport.h"
 

@@ -1,6 +1,6 @@
 /* Linked gateways, their lanes and their processes. */
 #include "base/hostlist.h"
-#include "tests/copying/copying.h"
+#include "tests/copying/adapter.h"
 
 #include <glob.h>
 #include <sched.h>
@@ -19,6 +19,8 @@ struct cluster cluster_new(const char *hostlist)
             gateway_link(cluster.nodes[i], cluster.nodes[k]);
     cluster_set(cluster, "stall_timeout", "60");
     cluster_set(cluster, "conn_timeout", "60");
+    for (size_t i = 0; i < cluster.count && getenv("TEST_ON_ADAPTER"); i++)
+        gateway_on_adapter(cluster.nodes[i], 1);
     return cluster;
 }
 
@@ -51,16 +53,6 @@ struct cluster cluster_up(const char *hostlist)
     struct cluster cluster = cluster_new(hostlist);
     cluster_start(cluster);
     return cluster;
-}
-
-char *gateway_shim(struct gateway *gateway)
-{
-    char *log = format("%s/shim.log", gateway->dir);
-    gateway_env(gateway, "HFI_SYSFS_PATH", "/");
-    gateway_env(gateway, "LD_PRELOAD", BUILD_DIR "/test-bin/libpsm2_shim.so");
-    gateway_env(gateway, "ASAN_OPTIONS", "verify_asan_link_order=0");
-    gateway_env(gateway, "SHIM_LOG", "%s", log);
-    return log;
 }
 
 char *in(const struct gateway *gateway, const char *path_format, ...)

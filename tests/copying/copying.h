@@ -30,7 +30,8 @@ struct cluster {
 
 /*
  * From a hostlist, and not started yet. Their time-outs are so long that a busy machine does not
- * look like a fault; a test that freezes something sets its own.
+ * look like a fault; a test that freezes something sets its own. With TEST_ON_ADAPTER in the
+ * environment, each has a software adapter and uses psm2/hfi alone.
  */
 struct cluster cluster_new(const char *hostlist);
 void cluster_set(struct cluster cluster, const char *key, const char *value);
@@ -41,12 +42,6 @@ void cluster_drop_privileges(struct cluster cluster);
 void cluster_start(struct cluster cluster);
 /* cluster_new and cluster_start. */
 struct cluster cluster_up(const char *hostlist);
-
-/*
- * Puts tests/transport's shim before the gateway's libpsm2, so that psm2/hfi runs over shared
- * memory. Returns the path of the shim's log.
- */
-char *gateway_shim(struct gateway *gateway);
 
 /* A path in the gateway's export "data". */
 char *in(const struct gateway *gateway, const char *path_format, ...)PRINTF(2, 3);

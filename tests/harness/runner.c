@@ -162,7 +162,7 @@ int main(void)
     size_t count = 0;
     qsort(tests, test_count, sizeof *tests, by_line);
     for (size_t i = 0; i < test_count; i++)
-        if (!filter || !fnmatch(filter, tests[i].name, 0))
+        if (!filter || !fnmatch(filter, tests[i].name, FNM_EXTMATCH))
             chosen[count++] =
                 (struct CMUnitTest){tests[i].name, run_body, set_up, tear_down, &tests[i]};
 

@@ -8,5 +8,6 @@ if(TARGET test_release_compatibility)
             -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER})
   add_dependencies(test_release_compatibility earlier_release)
   target_compile_definitions(test_release_compatibility PRIVATE
-                             RELEASE="${commit}" RELEASE_PROGRAM="${folder}/build/bin/psmgate")
+                             RELEASE="${commit}" RELEASE_PROGRAM="${folder}/build/bin/psmgate"
+                             RELEASE_MODULES="${folder}/build/lib/psmgate")
 endif()

@@ -248,3 +248,25 @@ TEST(a_copy_is_resumed_with_only_its_destination_upgraded)
 {
     resume(2, false, true);
 }
+
+TEST(the_transport_modules_of_the_release_still_load_and_get_their_settings)
+{
+    static const char *const transports[] = {"psm2/shm", "ofi"};
+    struct cluster g = cluster_new("a,b");
+    use_release(g.a); /* skips the test if there is none */
+    g.a->program = PSMGATE;
+    gateway_set(g.a, "transport_path", "%s", RELEASE_MODULES);
+    cluster_set(g, "tagged_rma", "no");
+    write_random(in(g.a, "x"), 2 * MIB, 1);
+    for (size_t i = 0; i < COUNT_OF(transports); i++) {
+        cluster_set(g, "transports", transports[i]);
+        cluster_start(g);
+        json_t *done = copy(g.a, "a:data/x", format("b:data/%zu", i), "");
+        assert_contains(text_of(done, "transport"), transports[i]);
+        assert_same_file(in(g.a, "x"), in(g.b, "%zu", i));
+        assert_contains(read_text(format("/proc/%d/maps", worker_to(g.a, "b"))), RELEASE_MODULES);
+        WAIT_FOR(i || int_of(endpoint_to(g.a, "b"), "details.sent.active_messages") > 0);
+        gateway_stop(g.a);
+        gateway_stop(g.b);
+    }
+}

@@ -223,6 +223,13 @@ TEST(between_two_nodes)
 }
 
 #ifndef __SANITIZE_THREAD__ /* the rest has no other use of threads */
+TEST(psm2_on_the_software_adapter)
+{
+    check((struct lane){.kind = "psm2/hfi", .flags = ""});
+    check(
+        (struct lane){.kind = "psm2/hfi", .flags = "--tagged-rma no", .tag_layout = TAG_LAYOUT_60});
+}
+
 TEST(psm2_with_active_messages)
 {
     check((struct lane){.kind = "psm2/shm", .flags = "--tagged-rma no"});

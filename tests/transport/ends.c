@@ -3,7 +3,6 @@
 #include "base/net.h"
 #include "transport/segments.h"
 
-#include <dlfcn.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -15,9 +14,17 @@ const char *__lsan_default_options(void) /* NOLINT(bugprone-reserved-identifier)
     return "print_suppressions=0:suppressions='" SOURCE_DIR "/tests/leaks.supp'";
 }
 
-char *shim_log(void)
+static char *adapter_host(bool first)
 {
-    return format("%s/shim.log", test_dir());
+    char *host = format("%s/%s", test_dir(), first ? "first" : "second");
+    if (!exists(host))
+        must("%s/tests/adapter/make-host %s %d", SOURCE_DIR, host, first ? 1 : 2);
+    return host;
+}
+
+char *unit_file(bool first, const char *name)
+{
+    return format("%s/sys/class/infiniband/hfi1_0/%s", adapter_host(first), name);
 }
 
 static char *error_log(void)
@@ -43,21 +50,24 @@ static void load(struct end *end)
     struct transport_kind kinds[MOST_TRANSPORTS];
     size_t count;
     const struct lane *lane = &end->lane;
-    const struct settings *settings = settings_from(lane->flags ? lane->flags : "");
+    const char *flags = lane->flags ? lane->flags : "";
+    bool on_adapter = !strcmp(lane->kind, "psm2/hfi") && !lane->host;
+    if (on_adapter) {
+        const char *host = adapter_host(end->first);
+        setenv("SOFTWARE_ADAPTER", host, 1);
+        flags = format("--sysfs-root %s/sys --dev-root %s/dev %s", host, host, flags);
+    }
+    const struct settings *settings = settings_from(flags);
     end->options = (struct endpoint_options){
         .settings = settings,
         .lane_key = 0xfedcba9876543210,
-        .unit = -1,
+        .unit = on_adapter ? 0 : -1,
         .tag_layout = lane->tag_layout ? lane->tag_layout : TAG_LAYOUT_64,
         .copy_mode = lane->copy_mode ? lane->copy_mode : COPY_MODE_CMA_PUT,
         .host = lane->host ?: (end->first ? "127.0.0.2" : "127.0.0.3"),
         .pool = mmap(NULL, BUFFERS * BUFFER_SIZE, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
         .pool_size = BUFFERS * BUFFER_SIZE};
-    if (lane->shimmed) {
-        setenv("SHIM_LOG", shim_log(), 1);
-        assert_non_null(dlopen(SHIM, RTLD_NOW | RTLD_GLOBAL));
-    }
     assert_ok(end, transport_list(settings, kinds, &count, &end->err));
     for (size_t i = 0; i < count; i++)
         if (!strcmp(kinds[i].name, lane->kind))
@@ -145,6 +155,17 @@ char *at_one_end(struct lane lane, void (*body)(struct end *))
     return run(lane, body, 1);
 }
 
+static void unset(void *name)
+{
+    unsetenv(name);
+}
+
+void set_for_test(char *name, const char *value)
+{
+    setenv(name, value, 1);
+    test_defer(unset, name);
+}
+
 void end_open(struct end *end)
 {
     assert_ok(end, end->module);
@@ -204,6 +225,11 @@ void end_outlive(struct end *end)
     assert_true(read(end->channel, &(char){0}, 1) <= 0);
 }
 
+bool end_is_alone(const struct end *end)
+{
+    return poll(&(struct pollfd){end->channel, POLLRDHUP, 0}, 1, 0) == 1;
+}
+
 uint8_t *end_buffer(const struct end *end, size_t index)
 {
     return (uint8_t *)end->options.pool + index * BUFFER_SIZE;
@@ -253,6 +279,16 @@ void end_receive(struct end *end, unsigned channel, size_t index, size_t length)
     uint8_t *buffer = end_buffer(end, index);
     end_post(end, end->endpoint->ops->receive,
              (struct message){channel, 0, buffer, length, buffer});
+}
+
+void end_pass_one(struct end *end, size_t length)
+{
+    if (!end->first)
+        end_receive(end, 1, 0, LONGEST);
+    end_meet(end);
+    if (end->first)
+        end_send(end, 1, 0, length, 0x1234567);
+    end_await(end, end_buffer(end, 0));
 }
 
 static void release(void *json)

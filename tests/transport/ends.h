@@ -18,7 +18,6 @@ struct lane {
     const char *flags; /* settings, as on a command line */
     int tag_layout;    /* tag64 unless given */
     int copy_mode;     /* cma-put unless given */
-    bool shimmed;      /* by psm2_shim.c, which logs to `shim_log()` */
     const char *host;  /* this end's IP address; one on loopback unless given */
 };
 
@@ -36,8 +35,11 @@ struct end {
     size_t done_count;
 };
 
-#define SHIM BUILD_DIR "/test-bin/libpsm2_shim.so"
-char *shim_log(void);
+/*
+ * With no `host`, each end of a psm2/hfi lane has a software adapter, which lasts for the test.
+ * This is the path of a file of its unit; tests/adapter/make-host lists them.
+ */
+char *unit_file(bool first, const char *name);
 
 /* Each runs `body` with the transport loaded, and waits for it. Standard error is returned. */
 char *at_both_ends(struct lane lane, void (*body)(struct end *));
@@ -45,6 +47,9 @@ char *at_both_ends(struct lane lane, void (*body)(struct end *));
  */
 void at_this_end(struct lane lane, void (*body)(struct end *), bool first, const char *place);
 char *at_one_end(struct lane lane, void (*body)(struct end *));
+
+/* Sets a variable for the ends that start during this test. */
+void set_for_test(char *name, const char *value);
 
 /* The rest is for the bodies. */
 #define assert_ok(end, call)                                                                       \
@@ -62,6 +67,8 @@ void end_meet(struct end *end);
 void end_meet_idle(struct end *end);
 /* Waits until the other end's process has gone. */
 void end_outlive(struct end *end);
+/* Whether it has. */
+bool end_is_alone(const struct end *end);
 
 uint8_t *end_buffer(const struct end *end, size_t index);
 /* Adds completions to `end->done`. False if the endpoint has failed. */
@@ -73,4 +80,6 @@ struct completion end_await(struct end *end, const void *context);
 /* Each uses buffer `index` as the message and as its context. */
 void end_send(struct end *end, unsigned channel, size_t index, size_t length, uint32_t data);
 void end_receive(struct end *end, unsigned channel, size_t index, size_t length);
+/* The first end sends one message, and the other receives it. */
+void end_pass_one(struct end *end, size_t length);
 json_t *end_details(const struct end *end);

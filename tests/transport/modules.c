@@ -8,22 +8,11 @@ enum {
     BULK = 100000
 };
 
-/* The first end sends one message, and the other receives it. */
-static void pass_one(struct end *end, size_t length)
-{
-    if (!end->first)
-        end_receive(end, 1, 0, LONGEST);
-    end_meet(end);
-    if (end->first)
-        end_send(end, 1, 0, length, 0x1234567);
-    end_await(end, end_buffer(end, 0));
-}
-
 static void pass_small_and_bulk(struct end *end)
 {
     end_connect(end);
-    pass_one(end, TRANSPORT_EAGER_SIZE);
-    pass_one(end, TRANSPORT_EAGER_SIZE + 1);
+    end_pass_one(end, TRANSPORT_EAGER_SIZE);
+    end_pass_one(end, TRANSPORT_EAGER_SIZE + 1);
     end_meet(end);
     if (end->first)
         fputs(dump(end_details(end)), stderr);
@@ -42,26 +31,21 @@ static json_t *details_after_two(struct lane lane)
 
 TEST(psm2_sends_bulk_as_rendezvous_with_a_tag64)
 {
-    json_t *details = details_after_two((struct lane){.kind = "psm2/shm", .shimmed = true});
+    json_t *details = details_after_two((struct lane){.kind = "psm2/shm"});
     assert_int_equal(int_of(details, "sent.eager"), 1);
     assert_int_equal(int_of(details, "sent.rendezvous"), 1);
     assert_string_equal(text_of(details, "tag_layout"), "tag64");
-    assert_contains(read_text(shim_log()), "copy=cma-put");
-    assert_contains(read_text(shim_log()), "tag=d950c841.fb72ea61.01234567 length=16001");
-    assert_lacks(read_text(shim_log()), "forced");
+    assert_string_equal(text_of(details, "copy_mode"), "cma-put");
 }
 
 TEST(psm2_sends_bulk_as_active_messages_with_a_tag60)
 {
-    json_t *details = details_after_two((struct lane){"psm2/shm", "--tagged-rma no", TAG_LAYOUT_60,
-                                                      COPY_MODE_NONE, .shimmed = true});
+    json_t *details = details_after_two(
+        (struct lane){"psm2/shm", "--tagged-rma no", TAG_LAYOUT_60, .copy_mode = COPY_MODE_NONE});
     assert_int_equal(int_of(details, "sent.eager"), 1);
     assert_int_equal(int_of(details, "sent.rendezvous"), 0);
     assert_int_equal(int_of(details, "sent.active_messages"), 1);
     assert_string_equal(text_of(details, "copy_mode"), "none");
-    assert_contains(read_text(shim_log()), "copy=none");
-    assert_contains(read_text(shim_log()), "tag=d950c841.0b72ea61.01234567 length=16000");
-    assert_contains(read_text(shim_log()), "tag=d950c841.1b72ea61.01234567 length=0");
 }
 
 static void connect_to_nobody(struct end *end)
@@ -121,9 +105,8 @@ static void close_with_a_send_unfinished(struct end *end)
 
 TEST(psm2_forces_a_close_after_timeout)
 {
-    at_both_ends((struct lane){.kind = "psm2/shm", .flags = "--timeout 0.3", .shimmed = true},
+    at_both_ends((struct lane){.kind = "psm2/shm", .flags = "--timeout 0.3"},
                  close_with_a_send_unfinished);
-    assert_contains(read_text(shim_log()), "close forced");
 }
 
 static void hear_the_goodbye(struct end *end)
@@ -157,61 +140,6 @@ TEST(hfi_names_a_missing_device_node)
 {
     struct lane lane = {.kind = "psm2/hfi", .flags = format("--dev-root %s", test_dir())};
     assert_contains(at_one_end(lane, print_why_not_loaded), format("no %s/hfi1_0", test_dir()));
-}
-
-static char *free_contexts_file(void)
-{
-    return format("%s/class/infiniband/hfi1_1/nfreectxts", test_dir());
-}
-
-static void open_unit_1(struct end *end)
-{
-    end->options.unit = 1;
-    write_text(free_contexts_file(), "0\n");
-    assert_null(transport_open(end->module, &end->options, &end->err));
-    assert_int_equal(end->err.code, STATUS_BUSY);
-    assert_lacks(read_text(shim_log()), "open");
-
-    write_text(free_contexts_file(), "1\n");
-    setenv("SHIM_TAKEN", free_contexts_file(), 1);
-    assert_null(transport_open(end->module, &end->options, &end->err));
-    assert_int_equal(end->err.code, STATUS_BUSY);
-    assert_string_equal(end->err.detail, "hfi1_1 has no free context");
-
-    write_text(free_contexts_file(), "1\n");
-    unsetenv("SHIM_TAKEN");
-    end_open(end);
-    assert_string_equal(end->info.name, "psm2/hfi");
-    end_close(end, true);
-}
-
-static void unset(void *name)
-{
-    unsetenv(name);
-}
-
-static void set_for_test(char *name, const char *value)
-{
-    setenv(name, value, 1);
-    test_defer(unset, name);
-}
-
-TEST(hfi_opens_with_the_settings_and_is_busy_without_a_context)
-{
-    write_text(format("%s/hfi1_0", test_dir()), "");
-    set_for_test("HFI_SYSFS_PATH", "/");
-    set_for_test("HFI_UNIT", "0");
-    set_for_test("HFI_SL", "3");         /* the flag outranks it */
-    set_for_test("PSM2_PKEY", "0x8005"); /* no flag: it counts */
-    char *flags = format("--dev-root %s --sysfs-root %s --hfi-port 1 --hfi-sl 7 --multirail 2 "
-                         "--service-id 0x1234 --path-rec umad "
-                         "--uuid ab000000-0000-0000-0000-0000000000cd",
-                         test_dir(), test_dir());
-    at_one_end((struct lane){.kind = "psm2/hfi", .flags = flags, .shimmed = true}, open_unit_1);
-    char *log = read_text(shim_log());
-    assert_contains(log,
-                    "devices=self,hfi HFI_UNIT=unset HFI_SL=unset PSM2_PKEY=unset multirail=2");
-    assert_contains(log, "unit=1 port=1 sl=7 pkey=8005 service=1234 path=2 affinity=0 uuid=ab..cd");
 }
 
 /* ---- ofi ---- */
@@ -350,7 +278,7 @@ TEST(fault_corrupts_and_drops_the_same_messages_for_the_same_seed)
 static void stall(struct end *end)
 {
     end_connect(end);
-    pass_one(end, 1);
+    end_pass_one(end, 1);
     end_receive(end, 0, 0, BULK);
     end_meet(end);
     if (end->first)
@@ -404,11 +332,11 @@ TEST(modules_are_found_on_the_path_and_filtered)
 TEST(a_module_that_is_absent_or_broken_says_so)
 {
     write_text(format("%s/psmgate-pigeon.so", test_dir()), "");
-    must("cp %s %s/psmgate-shim.so", SHIM, test_dir());
+    must("cp %s/test-bin/libsoftware_adapter.so %s/psmgate-other.so", BUILD_DIR, test_dir());
     struct lane lane = {.kind = "ofi", .flags = format("--transport-path %s", test_dir())};
     assert_contains(at_one_end(lane, print_why_not_loaded), "transport_path");
     lane.kind = "pigeon";
     assert_contains(at_one_end(lane, print_why_not_loaded), "psmgate-pigeon.so");
-    lane.kind = "shim";
+    lane.kind = "other";
     assert_contains(at_one_end(lane, print_why_not_loaded), "psmgate_transport");
 }

@@ -1,6 +1,7 @@
 /* A hook is an endpoint that wraps an endpoint. The threads are those of transport.h. */
 #pragma once
 
+#include "base/settings.h"
 #include "transport/transport.h"
 
 /* Wraps `endpoint` in the hooks of the `hook` setting. On failure, closes it. */

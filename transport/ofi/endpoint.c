@@ -67,7 +67,7 @@ static bool greet(struct ofi_endpoint *self, struct error *err)
     struct message greeting = {.channel = GREETING_CHANNEL, .buffer = self->pool};
     enum transport_result posted = TRANSPORT_AGAIN, sent = TRANSPORT_AGAIN;
     int finished = 0;
-    for (double deadline = clock_now() + self->settings->conn_timeout; clock_now() < deadline;) {
+    for (double deadline = clock_now() + self->options->conn_timeout; clock_now() < deadline;) {
         struct completion done[2];
         if (posted == TRANSPORT_AGAIN)
             posted = tagged_receive(endpoint, &greeting, err);
@@ -84,7 +84,7 @@ static bool greet(struct ofi_endpoint *self, struct error *err)
     }
     return fail(err, STATUS_LANE_FAILED,
                 "no answer within conn_timeout (%g s): is that port open in the firewall?",
-                self->settings->conn_timeout);
+                self->options->conn_timeout);
 }
 
 static bool connect_peer(struct endpoint *endpoint, const char *address, struct error *err)
@@ -109,7 +109,7 @@ static void finish_sends(struct ofi_endpoint *self)
 {
     struct error err;
     struct completion unwanted[16];
-    double deadline = clock_now() + self->settings->timeout;
+    double deadline = clock_now() + self->options->timeout;
     while (self->unfinished_sends && clock_now() < deadline &&
            tagged_poll(&self->endpoint, unwanted, COUNT_OF(unwanted), &err) >= 0)
         clock_sleep(100e-6);
@@ -194,20 +194,19 @@ static bool register_pool(struct ofi_endpoint *self, size_t size, struct error *
     return ofi_succeeded(code, "cannot register the lane's buffers (see `ulimit -l`)", err);
 }
 
-static bool start(struct ofi_endpoint *self, const struct endpoint_options *options,
-                  struct error *err)
+static bool start(struct ofi_endpoint *self, const struct lane_options *lane, struct error *err)
 {
-    const struct settings *settings = options->settings;
-    const char *host = *settings->ofi_address ? settings->ofi_address : options->host;
+    const struct transport_options *options = self->options;
+    const char *host = *options->ofi_address ? options->ofi_address : lane->host;
     if ((self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return fail_errno(err, "eventfd");
     if (!(self->info = provider_offer(host, err)))
         return false;
-    if (!open_parts(self, err) || !register_pool(self, options->pool_size, err) ||
+    if (!open_parts(self, err) || !register_pool(self, lane->pool_size, err) ||
         !address_publish(self, err))
         return fail_within(err, "cannot open an endpoint of %s on %s",
                            self->info->fabric_attr->prov_name, host);
-    size_t most = self->info->tx_attr->inject_size, wanted = (size_t)settings->inject_size;
+    size_t most = self->info->tx_attr->inject_size, wanted = options->inject_size;
     self->endpoint.inject_size = wanted < most ? wanted : most;
     for (size_t i = 0; i < COUNT_OF(self->operations); i++) {
         self->operations[i].next_free = self->free;
@@ -216,7 +215,8 @@ static bool start(struct ofi_endpoint *self, const struct endpoint_options *opti
     return true;
 }
 
-static struct endpoint *open_endpoint(const struct endpoint_options *options, struct error *err)
+static struct endpoint *open_endpoint(const struct transport_options *options,
+                                      const struct lane_options *lane, struct error *err)
 {
     struct ofi_endpoint *self = calloc(1, sizeof *self);
     if (!self) {
@@ -224,11 +224,11 @@ static struct endpoint *open_endpoint(const struct endpoint_options *options, st
         return NULL;
     }
     self->endpoint.ops = &ops;
-    self->settings = options->settings;
-    self->lane_key = options->lane_key;
-    self->pool = options->pool;
+    self->options = options;
+    self->lane_key = lane->key;
+    self->pool = lane->pool;
     self->arrival_fd = -1;
-    if (start(self, options, err))
+    if (start(self, lane, err))
         return &self->endpoint;
     close_endpoint(&self->endpoint, false);
     return NULL;

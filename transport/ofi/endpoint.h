@@ -18,7 +18,7 @@ struct operation {
 
 struct ofi_endpoint {
     struct endpoint endpoint;
-    const struct settings *settings;
+    const struct transport_options *options;
     uint64_t lane_key;
     void *pool;
 
@@ -46,8 +46,8 @@ bool ofi_succeeded(ssize_t code, const char *what, struct error *err);
 
 /* ---- provider.c ---- */
 
-bool provider_load(const struct settings *settings, const char *device, struct transport_info *info,
-                   struct error *err);
+bool provider_load(const struct transport_options *options, const char *device,
+                   struct transport_info *info, struct error *err);
 /* The loaded provider's offer for an endpoint; one that speaks IP is bound to `host`. */
 struct fi_info *provider_offer(const char *host, struct error *err);
 

@@ -31,22 +31,22 @@ static int ask(const char *host, struct fi_info **offers)
     return code;
 }
 
-static void set_variables(const struct settings *settings)
+static void set_variables(const struct transport_options *options)
 {
     unsetenv("FI_PROVIDER"); /* set for a site's MPI, it would hide ours */
-    setenv("FI_PSM2_UUID", settings->uuid, 1);
+    setenv("FI_PSM2_UUID", options->uuid, 1);
     setenv("FI_PSM2_NAME_SERVER", "0", 1); /* the gateway has that port */
 }
 
-bool provider_load(const struct settings *settings, const char *device, struct transport_info *info,
-                   struct error *err)
+bool provider_load(const struct transport_options *options, const char *device,
+                   struct transport_info *info, struct error *err)
 {
     (void)device;
-    set_variables(settings);
+    set_variables(options);
     /* Before 1.18, `tcp` needs ofi_rxm: 89 MB, and its sends to a dead peer never end. */
     uint32_t version = fi_version();
     const char *usual = version < FI_VERSION(1, 16) || version >= FI_VERSION(1, 18) ? "tcp" : "net";
-    COPY_TEXT(provider, *settings->ofi_provider ? settings->ofi_provider : usual);
+    COPY_TEXT(provider, *options->ofi_provider ? options->ofi_provider : usual);
 
     struct fi_info *offers;
     int code = ask(NULL, &offers);

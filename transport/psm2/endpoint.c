@@ -2,7 +2,6 @@
 #include "transport/psm2/endpoint.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "transport/segments.h"
 
@@ -71,10 +70,10 @@ static void set_variables(void)
 }
 
 /* Without the node, psm2_init can wait 15 s, and then does not say what is missing. */
-static bool find_device(const struct settings *settings, struct error *err)
+static bool find_device(const struct transport_options *options, struct error *err)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/hfi1_0", settings->dev_root);
+    snprintf(path, sizeof path, "%s/hfi1_0", options->dev_root);
     return access(path, F_OK) == 0 ||
            fail(err, STATUS_NO_TRANSPORT,
                 "there is no %s, which libpsm2 needs for any unit: load the hfi1 driver, or map "
@@ -82,11 +81,11 @@ static bool find_device(const struct settings *settings, struct error *err)
                 path);
 }
 
-static bool load(const struct settings *settings, const char *device, struct transport_info *info,
-                 struct error *err)
+static bool load(const struct transport_options *options, const char *device,
+                 struct transport_info *info, struct error *err)
 {
     on_hfi = !strcmp(device, "hfi");
-    if (on_hfi && !find_device(settings, err))
+    if (on_hfi && !find_device(options, err))
         return false;
     set_variables();
     int major = PSM2_VERNO_MAJOR, minor = PSM2_VERNO_MINOR;
@@ -124,7 +123,8 @@ static bool parse_epid(const struct psm2_endpoint *self, const char *address, ps
 {
     enum {
         VERSION_BITS = 7,
-        SHM_ONLY_BIT = 8 /* in version 2 */
+        SHM_ONLY_BIT = 8, /* these two are in version 2 */
+        SUBNET_SHIFT = 48,
     };
     if (!text_starts(address, "0x") || !parse_u64(address, epid) || *epid == self->epid)
         return fail(err, STATUS_INVALID, "'%.64s' is not the address of a peer", address);
@@ -134,7 +134,13 @@ static bool parse_epid(const struct psm2_endpoint *self, const char *address, ps
                     "the address %s is of another kind than %s: both ends need the same device "
                     "and PSM2_ADDR_FMT",
                     address, self->endpoint.address);
-    return !(self->epid & kind & SHM_ONLY_BIT) || check_segment(*epid, err);
+    if (self->epid & kind & SHM_ONLY_BIT)
+        return check_segment(*epid, err);
+    if ((self->epid & VERSION_BITS) == 2 && *epid >> SUBNET_SHIFT != self->epid >> SUBNET_SHIFT)
+        return fail(err, STATUS_LANE_FAILED, /* libpsm2 would abort */
+                    "the peer's endpoint %s is on another subnet than %s", address,
+                    self->endpoint.address);
+    return true;
 }
 
 static bool connect_peer(struct endpoint *endpoint, const char *address, struct error *err)
@@ -146,12 +152,12 @@ static bool connect_peer(struct endpoint *endpoint, const char *address, struct 
     if (!parse_epid(self, address, &epid, err))
         return false;
     psm2_error_t code = psm2_ep_connect(self->ep, 1, &epid, NULL, &outcome, &peer,
-                                        nanoseconds(self->settings->conn_timeout));
+                                        nanoseconds(self->options->conn_timeout));
     if (!psm2_succeeded(code == PSM2_OK ? outcome : code, address, err))
         return fail_within(err, "cannot connect within conn_timeout (%g s)",
-                           self->settings->conn_timeout);
+                           self->options->conn_timeout);
     self->peer = peer;
-    return true;
+    return !on_hfi || fragments_fit_path(self, err);
 }
 
 /* ---- Sleeping, describing and closing ---- */
@@ -177,12 +183,12 @@ static void describe(const struct endpoint *endpoint, json_t *object)
     const struct psm2_endpoint *self = (const struct psm2_endpoint *)endpoint;
     json_object_update_new(
         object,
-        json_pack("{ss ss? sI sb s{sI sI sI sI}}", "tag_layout",
-                  self->tag_layout == TAG_LAYOUT_60 ? "tag60" : "tag64", "copy_mode",
-                  on_hfi ? NULL : copy_mode_entry + strlen(COPY_MODE_VARIABLE), "rendezvous_above",
-                  (json_int_t)self->rendezvous_above, "peer_disconnected", self->peer_left, "sent",
-                  "inject", self->counts.inject, "eager", self->counts.eager, "rendezvous",
-                  self->counts.rendezvous, "active_messages", self->counts.active_messages));
+        json_pack("{ss ss? sI sb s{sI sI sI sI}}", "tag_layout", self->tag60 ? "tag60" : "tag64",
+                  "copy_mode", on_hfi ? NULL : copy_mode_entry + strlen(COPY_MODE_VARIABLE),
+                  "rendezvous_above", (json_int_t)self->rendezvous_above, "peer_disconnected",
+                  self->peer_left, "sent", "inject", self->counts.inject, "eager",
+                  self->counts.eager, "rendezvous", self->counts.rendezvous, "active_messages",
+                  self->counts.active_messages));
 }
 
 static bool finish_sends(struct psm2_endpoint *self, double deadline)
@@ -204,9 +210,9 @@ static bool finish_sends(struct psm2_endpoint *self, double deadline)
 static void close_endpoint(struct endpoint *endpoint, bool graceful)
 {
     struct psm2_endpoint *self = (struct psm2_endpoint *)endpoint;
-    double deadline = clock_now() + self->settings->timeout;
+    double deadline = clock_now() + self->options->timeout;
     graceful = graceful && finish_sends(self, deadline);
-    if (graceful && self->peer && self->settings->disconnect)
+    if (graceful && self->peer && self->options->disconnect)
         messages_say_goodbye(self);
     int64_t left = graceful ? nanoseconds(deadline - clock_now()) : 0;
     psm2_ep_close(self->ep, graceful ? PSM2_EP_CLOSE_GRACEFUL : PSM2_EP_CLOSE_FORCE,
@@ -229,56 +235,47 @@ static const struct endpoint_ops ops = {
 
 /* ---- Opening ---- */
 
-/* From sysfs, because libpsm2 remembers its first answer for ever. */
-static bool has_free_context(const struct endpoint_options *options, struct error *err)
+static struct psm2_ep_open_opts open_options(const struct transport_options *options, int unit)
 {
-    char path[PATH_MAX], count[32];
-    struct error unknown;
-    snprintf(path, sizeof path, "%s/class/infiniband/hfi1_%d/nfreectxts",
-             options->settings->sysfs_root, options->unit);
-    return !on_hfi || !file_read_text(path, count, sizeof count, &unknown) || strcmp(count, "0") ||
-           fail(err, STATUS_BUSY, "hfi1_%d has no free context", options->unit);
-}
-
-static struct psm2_ep_open_opts open_options(const struct endpoint_options *options)
-{
-    static const psm2_path_res_t resolution[] = {[PATH_REC_NONE] = PSM2_PATH_RES_NONE,
-                                                 [PATH_REC_OPP] = PSM2_PATH_RES_OPP,
-                                                 [PATH_REC_UMAD] = PSM2_PATH_RES_UMAD};
-    const struct settings *settings = options->settings;
     struct psm2_ep_open_opts opts;
     psm2_ep_open_opts_get_defaults(&opts);
-    opts.timeout = nanoseconds(settings->conn_timeout);
+    opts.timeout = nanoseconds(options->conn_timeout);
     opts.affinity = PSM2_EP_OPEN_AFFINITY_SKIP; /* the worker has pinned this thread already */
     if (on_hfi) {
-        opts.unit = options->unit;
-        opts.port = (int)settings->hfi_port;
-        opts.outsl = (int)settings->hfi_sl;
-        opts.network_pkey = settings->pkey;
-        opts.service_id = settings->service_id;
-        opts.path_res_type = resolution[settings->path_rec];
+        opts.unit = unit;
+        opts.port = options->hfi_port;
+        opts.outsl = options->hfi_sl;
+        opts.network_pkey = options->pkey;
+        opts.service_id = options->service_id;
+        opts.path_res_type = options->query_paths ? PSM2_PATH_RES_OPP : PSM2_PATH_RES_NONE;
     }
     return opts;
 }
 
-static bool open_context(struct psm2_endpoint *self, const struct endpoint_options *options,
+static bool unit_is_ready(const struct transport_options *options, int unit, struct error *err)
+{
+    return !on_hfi ||
+           (port_is_usable(options, unit, err) && port_has_free_context(options, unit, err));
+}
+
+static bool open_context(struct psm2_endpoint *self, const struct lane_options *lane,
                          struct error *err)
 {
-    static const char *const modes[] = {[COPY_MODE_AUTO] = "cma-put",
-                                        [COPY_MODE_CMA_PUT] = "cma-put",
-                                        [COPY_MODE_CMA_GET] = "cma-get",
-                                        [COPY_MODE_NONE] = "none"};
-    snprintf(copy_mode_entry, sizeof copy_mode_entry, COPY_MODE_VARIABLE "%s",
-             modes[options->copy_mode]);
+    if (!unit_is_ready(self->options, lane->unit, err))
+        return false;
+    snprintf(copy_mode_entry, sizeof copy_mode_entry, COPY_MODE_VARIABLE "%s", lane->copy_mode);
     psm2_uuid_t job_key;
-    uuid_parse(options->settings->uuid, job_key);
-    struct psm2_ep_open_opts opts = open_options(options);
+    uuid_parse(self->options->uuid, job_key);
+    struct psm2_ep_open_opts opts = open_options(self->options, lane->unit);
     psm2_error_t code = psm2_ep_open(job_key, &opts, &self->ep, &self->epid);
     if (psm2_succeeded(code, "cannot open a PSM2 endpoint", err))
         return true;
-    /* A job may have taken the last context since we looked; libpsm2 calls that a device failure.
-     */
-    if (!has_free_context(options, err) || code == PSM2_EP_NO_PORTS_AVAIL)
+    if (code == PSM2_EPID_PATH_RESOLUTION)
+        return fail(err, STATUS_INVALID,
+                    "path_rec is opp, but libpsm2 cannot load libopasadb or open its table of "
+                    "paths: install it and publish the table, or set path_rec to none");
+    /* The link or the last context may have gone since we looked; libpsm2 does not say which. */
+    if (unit_is_ready(self->options, lane->unit, err) && code == PSM2_EP_NO_PORTS_AVAIL)
         err->code = STATUS_BUSY;
     return false;
 }
@@ -292,21 +289,24 @@ static bool open_queue(struct psm2_endpoint *self, struct error *err)
     return psm2_succeeded(code, "cannot set up the matched queue", err);
 }
 
-static struct endpoint *open_endpoint(const struct endpoint_options *options, struct error *err)
+static struct endpoint *open_endpoint(const struct transport_options *options,
+                                      const struct lane_options *lane, struct error *err)
 {
     struct psm2_endpoint *self = calloc(1, sizeof *self);
-    bool opened = self ? has_free_context(options, err) && open_context(self, options, err)
-                       : fail_memory(err);
-    if (!opened) {
+    if (!self) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    self->options = options;
+    self->lane_key = lane->key;
+    self->tag60 = lane->tag60;
+    if (!open_context(self, lane, err)) {
         free(self);
         return NULL;
     }
     self->endpoint.ops = &ops;
-    self->endpoint.inject_size = (size_t)options->settings->inject_size;
+    self->endpoint.inject_size = options->inject_size;
     snprintf(self->endpoint.address, sizeof self->endpoint.address, "0x%" PRIx64, self->epid);
-    self->settings = options->settings;
-    self->lane_key = options->lane_key;
-    self->tag_layout = options->tag_layout;
     if (open_queue(self, err) && messages_start(self, err) && fragments_start(self, err))
         return &self->endpoint;
     close_endpoint(&self->endpoint, false);

@@ -19,9 +19,9 @@ struct receive {
 
 struct psm2_endpoint {
     struct endpoint endpoint;
-    const struct settings *settings;
+    const struct transport_options *options;
     uint64_t lane_key;
-    int tag_layout;
+    bool tag60;
     struct doorbell bell;
 
     psm2_ep_t ep;
@@ -45,6 +45,13 @@ struct psm2_endpoint {
 /* Whether `code` is success. If not, fails with `what` and libpsm2's own words. */
 bool psm2_succeeded(psm2_error_t code, const char *what, struct error *err);
 
+/* ---- port.c: what sysfs says of a unit. What cannot be read there passes. ---- */
+
+/* Fails with LANE_FAILED if the link is down, and with INVALID for a setting that cannot work. */
+bool port_is_usable(const struct transport_options *options, int unit, struct error *err);
+/* Fails with BUSY. libpsm2's own answer is of no use, as it remembers the first for ever. */
+bool port_has_free_context(const struct transport_options *options, int unit, struct error *err);
+
 /* ---- messages.c ---- */
 
 bool messages_start(struct psm2_endpoint *self, struct error *err);
@@ -57,5 +64,7 @@ void messages_say_goodbye(struct psm2_endpoint *self);
 /* ---- fragments.c: bulk data as active messages ---- */
 
 bool fragments_start(struct psm2_endpoint *self, struct error *err);
+/* Makes fragments no longer than a packet to the connected peer on an adapter. */
+bool fragments_fit_path(struct psm2_endpoint *self, struct error *err);
 /* Sends the bytes of the channel's next message. The buffer is free on return. */
 bool fragments_send(struct psm2_endpoint *self, const struct message *message, struct error *err);

@@ -51,6 +51,21 @@ bool fragments_start(struct psm2_endpoint *self, struct error *err)
     return psm2_succeeded(code, "cannot set up active messages", err);
 }
 
+/* libpsm2's limit for an active message follows the context's credits, and may pass the MTU. */
+bool fragments_fit_path(struct psm2_endpoint *self, struct error *err)
+{
+    uint32_t packet_size;
+    psm2_info_query_arg_t args[] = {{.mq = self->mq},
+                                    {.epaddr = self->peer},
+                                    {.mstq = PSM2_INFO_QUERY_THRESH_IPS_PIO_FRAG_SIZE}};
+    if (!psm2_succeeded(psm2_info_query(PSM2_INFO_QUERY_THRESH, &packet_size, COUNT_OF(args), args),
+                        "cannot learn the path's MTU", err))
+        return false;
+    if (packet_size < self->fragment_size)
+        self->fragment_size = packet_size;
+    return true;
+}
+
 bool fragments_send(struct psm2_endpoint *self, const struct message *message, struct error *err)
 {
     psm2_amarg_t args[2] = {{.u32w0 = message->channel, .u32w1 = self->sent[message->channel]},

@@ -19,7 +19,7 @@ static psm2_mq_tag_t pack(const struct psm2_endpoint *self, uint64_t tag, uint32
                           uint32_t data)
 {
     uint32_t low = (uint32_t)tag, high = (uint32_t)(tag >> 32);
-    if (self->tag_layout == TAG_LAYOUT_60)
+    if (self->tag60)
         return (psm2_mq_tag_t){{low, flags << FLAG_SHIFT | (high & TRANSPORT_DATA_MASK), data}};
     return (psm2_mq_tag_t){{low, high, flags << FLAG_SHIFT | data}};
 }
@@ -32,7 +32,7 @@ static psm2_mq_tag_t tag_of(const struct psm2_endpoint *self, const struct messa
 
 static uint32_t flags_of(const struct psm2_endpoint *self, const psm2_mq_tag_t *tag)
 {
-    return (self->tag_layout == TAG_LAYOUT_60 ? tag->tag1 : tag->tag2) >> FLAG_SHIFT;
+    return (self->tag60 ? tag->tag1 : tag->tag2) >> FLAG_SHIFT;
 }
 
 static bool post(struct psm2_endpoint *self, const struct message *message, void *context,
@@ -103,7 +103,7 @@ enum transport_result messages_send(struct endpoint *endpoint, const struct mess
                                     struct error *err)
 {
     struct psm2_endpoint *self = (struct psm2_endpoint *)endpoint;
-    bool marker = !self->settings->tagged_rma && message->length > TRANSPORT_EAGER_SIZE;
+    bool marker = !self->options->tagged_rma && message->length > TRANSPORT_EAGER_SIZE;
     if (!has_peer(self, err) || (marker && !fragments_send(self, message, err)))
         return TRANSPORT_FAILED;
 

@@ -1,6 +1,6 @@
 # It is preloaded ahead of any sanitizer's library, so it is built without one.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_library(software_adapter MODULE ${sources})
+add_library(software_adapter SHARED ${sources})
 target_compile_options(software_adapter PRIVATE -O2 -fno-sanitize=all -U_FORTIFY_SOURCE)
 target_link_options(software_adapter PRIVATE -fno-sanitize=all)
 target_link_libraries(software_adapter PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -110,7 +110,7 @@ enum stall {
 /* A unit's place on the fabric. */
 struct port {
     uint64_t fabric, subnet;
-    unsigned lid;
+    unsigned lid, lmc; /* every port of a fabric has the same LMC */
 };
 
 struct context {

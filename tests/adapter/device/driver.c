@@ -65,6 +65,8 @@ static int assign(struct context *context, const struct hfi1_user_info *user)
     context->pkey = unit_number(folder, "ports/1/pkeys/0");
     context->mtu = MIN(unit_number(folder, "ports/1/vl2mtu/0"), MOST_PAYLOAD);
     context->credits = MIN(unit_number(folder, "switches/credits"), MOST_CREDITS);
+    if (unit_number(folder, "switches/capture"))
+        dprintf(context->capture, "assigned uuid=%02x..%02x\n", user->uuid[0], user->uuid[15]);
     return chip_start(context) ? 0 : -1;
 }
 

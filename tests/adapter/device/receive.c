@@ -88,6 +88,8 @@ bool receive_step(struct context *context)
         return false;
     if (!context->switches.link_up) {
         context->counts[LOST_PACKETS]++;
+    } else if ((size_t)size > sizeof packet.header + context->mtu) {
+        context->counts[OVERSIZE_PACKETS]++;
     } else if (!keys_match(context, &packet.header)) {
         context->counts[REFUSED_PACKETS]++;
     } else {

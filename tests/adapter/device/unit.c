@@ -75,7 +75,8 @@ struct port unit_port(int folder)
     fstatat(folder, "fabric", &fabric, 0);
     return (struct port){.fabric = (uint64_t)fabric.st_dev << 40 ^ fabric.st_ino,
                          .subnet = be64toh(gid[0]),
-                         .lid = unit_number(folder, "ports/1/lid")};
+                         .lid = unit_number(folder, "ports/1/lid"),
+                         .lmc = unit_number(folder, "ports/1/lid_mask_count")};
 }
 
 unsigned unit_free_contexts(int folder)

@@ -75,7 +75,7 @@ static bool deliver(const struct context *context, const struct header *header, 
                     size_t size)
 {
     struct port port = context->port;
-    port.lid = be16toh(header->dlid);
+    port.lid = be16toh(header->dlid) >> port.lmc << port.lmc;
     struct sockaddr_un to = address_of(port, be32toh(header->destination) & 0xff);
     struct iovec parts[] = {{(void *)header, sizeof *header}, {(void *)data, size}};
     struct msghdr message = {
