@@ -1,5 +1,6 @@
 #include "worker/control.h"
 
+#include "transport/output.h"
 #include "transport/segments.h"
 
 #include <errno.h>
@@ -36,6 +37,8 @@ void control_send(const char *op, json_t *message)
 
 void control_fail(const struct error *err)
 {
-    control_send("failed", json_pack("{so}", "error", error_to_json(err)));
+    struct error explained = *err;
+    output_explain(&explained);
+    control_send("failed", json_pack("{so}", "error", error_to_json(&explained)));
     leave(EXIT_FAILURE);
 }

@@ -5,6 +5,7 @@
 #include "base/fields.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "transport/output.h"
 #include "worker/worker.h"
 
 #include <errno.h>
@@ -28,6 +29,9 @@ static void load(const json_t *message)
         control_fail(&err);
     log_unpack(json_object_get(message, "log"));
     log_set_transport(kind.name);
+    /* Not for libfabric, which returns its errors, and whose own log should stay whole. */
+    if (text_starts(kind.name, "psm2/") && !output_capture(control_fail, &err))
+        control_fail(&err);
     worker.module = transport_load(worker.settings, &kind, &info, &err);
     if (!worker.module)
         control_fail(&err);

@@ -13,3 +13,19 @@ TEST(a_file_crosses_the_adapter_and_the_gateway_says_simulated)
     WAIT_FOR(int_of(expect(get(g.a, "/v1/units/hfi1_0"), 200), "contexts.free") == 15);
     assert_true(json_is_true(at(expect(get(g.a, "/v1/node"), 200), "simulated")));
 }
+
+TEST(what_libpsm2_prints_as_it_aborts_reaches_the_error_and_the_log)
+{
+    struct cluster g = cluster_on_adapter("a,b", 1);
+    g.a->prefix = geteuid() ? "prlimit --memlock=65536"
+                            : "prlimit --memlock=65536 setpriv --bounding-set=-ipc_lock "
+                              "--inh-caps=-ipc_lock";
+    gateway_set(g.a, "log_format", "json");
+    gateways_allow("memlock");
+    cluster_start(g);
+    const char *problem = probe(g.a, "b", "latency").body;
+    assert_contains(problem, "the memlock limit of 64 KiB is too low");
+    assert_contains(problem, "mmap of");
+    assert_contains(gateway_log(g.a), "communicating with the driver");
+    assert_string_equal(shell("grep -v '^{' %s", g.a->log).text, "");
+}
