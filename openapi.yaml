@@ -1096,7 +1096,7 @@ components:
       properties:
         pid: {type: integer, description: The worker.}
         peer: {type: string}
-        rail: {type: integer, description: Which of the lanes to that peer.}
+        rail: {type: integer, description: 'Which of the lanes to that peer; 255 for a trial of a better transport.'}
         transport: {type: string}
         fallback: {type: [string, 'null'], description: Why a better transport is not used.}
         address: {type: [string, 'null'], description: 'For PSM2, the epid.'}
@@ -1121,6 +1121,7 @@ components:
         peer: {type: string}
         kind: {enum: [latency, bandwidth]}
         transport: {type: string}
+        fallback: {type: string, description: 'Why a better transport was not used, if one was expected.'}
         measured_at: {$ref: '#/components/schemas/Time'}
         latency_us: {type: number, description: Half of a round trip.}
         bytes_per_second: {type: number}

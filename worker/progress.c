@@ -32,7 +32,7 @@ struct worker worker;
 static struct pool *io;
 static _Atomic(struct task *) finished;
 static double wake_at, status_at, alert_until;
-static bool closing;
+static bool closing, at_once;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t posted = PTHREAD_COND_INITIALIZER;
@@ -178,13 +178,14 @@ static void report_status(void)
 {
     json_t *details = json_object();
     worker.endpoint->ops->describe(worker.endpoint, details);
-    control_send(
-        "status",
-        json_pack("{sI sI sI so so sb ss* ss*}", "bytes_sent", (json_int_t)worker.bytes_sent,
-                  "bytes_received", (json_int_t)worker.bytes_received, "chunks_corrupt",
-                  (json_int_t)worker.chunks_corrupt, "details", details, "streams",
-                  streams_describe(), "stuck", streams_have_task_older(STUCK_SECONDS), "bulk_out",
-                  liveness_of_bulk(OUTWARD), "bulk_in", liveness_of_bulk(INWARD)));
+    control_send("status",
+                 json_pack("{sI sI sI so so sb so ss* ss*}", "bytes_sent",
+                           (json_int_t)worker.bytes_sent, "bytes_received",
+                           (json_int_t)worker.bytes_received, "chunks_corrupt",
+                           (json_int_t)worker.chunks_corrupt, "details", details, "streams",
+                           streams_describe(), "stuck", streams_have_task_older(STUCK_SECONDS),
+                           "stalled_exports", streams_stalled_exports(), "bulk_out",
+                           liveness_of_bulk(OUTWARD), "bulk_in", liveness_of_bulk(INWARD)));
     status_at = worker.now + fmin(streams_exist() ? 0.1 : 1, worker.settings->stall_timeout / 4);
 }
 
@@ -270,6 +271,12 @@ static void start_stream(json_t *message)
     stream_start(message);
 }
 
+static void begin_closing(bool hurried)
+{
+    closing = true;
+    at_once |= hurried;
+}
+
 static void read_mail(void)
 {
     json_t *mail = take_mail(), *message;
@@ -285,7 +292,7 @@ static void read_mail(void)
         else if (!strcmp(op, "pace"))
             pace_set_congested(bool_at(message, "congested"));
         else if (!strcmp(op, "close"))
-            closing = true;
+            begin_closing(bool_at(message, "at_once"));
     }
     json_decref(mail);
     status_at = fmin(status_at, worker.now + 0.1);
@@ -322,7 +329,7 @@ static void turn_until_closed(void)
         bool busy = has_mail;
         if (busy)
             read_mail();
-        if (closing && streams_have_task_older(STUCK_SECONDS))
+        if (at_once || (closing && streams_have_task_older(STUCK_SECONDS)))
             break;
         if (closing)
             streams_abort_all();
@@ -351,6 +358,8 @@ void *progress_run(void *open_message)
     read_mail(); /* "connect": a lane that ends before that is killed, not closed */
     turn_until_closed();
     report_status();
+    if (at_once && !streams_have_task_older(STUCK_SECONDS))
+        _exit(EXIT_SUCCESS);
     if (streams_have_task_older(-INFINITY))
         leave_threads_behind(EXIT_SUCCESS);
 

@@ -187,11 +187,16 @@ bool stream_allowance(const struct stream *stream)
     return left > WIRE_SLOTS / 4 || slots_of_route(stream->route) < (held ? 3 : 7) * left;
 }
 
+static bool storage_is_stalled(const struct stream *stream)
+{
+    return wait_seconds(&stream->storage, worker.now) > worker.settings->stall_timeout;
+}
+
 /* Which end's storage a sender has waited for, with nothing completing, for stall_timeout. */
 static const char *stalled_end(const struct stream *stream)
 {
     double timeout = worker.settings->stall_timeout;
-    if (wait_seconds(&stream->storage, worker.now) > timeout)
+    if (storage_is_stalled(stream))
         return "source";
     if (wait_seconds(&stream->replies, worker.now) > timeout && !liveness_in_doubt())
         return "destination";
@@ -299,4 +304,21 @@ json_t *streams_describe(void)
         if (!receives(stream) && stream->state == STREAM_RUNNING)
             json_array_append_new(list, describe_sender(stream));
     return list;
+}
+
+static bool is_listed(const json_t *names, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (!strcmp(json_string_value(json_array_get(names, i)), name))
+            return true;
+    return false;
+}
+
+json_t *streams_stalled_exports(void)
+{
+    json_t *names = json_array();
+    for (const struct stream *stream = streams; stream; stream = stream->next)
+        if (storage_is_stalled(stream) && !is_listed(names, stream->export))
+            json_array_append_new(names, json_string(stream->export));
+    return names;
 }

@@ -82,7 +82,7 @@ static uint32_t post(unsigned channel, void *buffer, size_t length, void *contex
     struct message message = {channel, 0, buffer, length, context};
     enum transport_result result = worker.endpoint->ops->receive(worker.endpoint, &message, &err);
     if (result == TRANSPORT_FAILED)
-        control_fail(&err);
+        progress_fail(err.detail);
     if (result == TRANSPORT_AGAIN)
         progress_fail("the transport has no room for a receive");
     return wire.posted[channel]++ & TRANSPORT_DATA_MASK;
@@ -117,7 +117,7 @@ static bool send_first(struct outgoing **queue)
                                        ? endpoint->ops->inject(endpoint, message, &err)
                                        : endpoint->ops->send(endpoint, message, &err);
     if (result == TRANSPORT_FAILED)
-        control_fail(&err);
+        progress_fail(err.detail);
     if (result == TRANSPORT_AGAIN)
         return false;
     wire.sent[message->channel]++;
@@ -264,7 +264,7 @@ static void parse(const struct completion *done, uint32_t number, const uint8_t 
     if (done->data != number)
         progress_fail("the transport lost a message");
     if (!frame_parse(message, done->length, frame, &err))
-        control_fail(&err);
+        progress_fail(err.detail);
     if (frame->slot >= ALL_SLOTS || frame->length > worker.chunk_size)
         progress_fail("a frame names a slot or a length that does not exist");
     wire.heard_at = worker.now;
@@ -341,7 +341,7 @@ bool wire_turn(unsigned polls)
     while (!count && polls--)
         count = worker.endpoint->ops->poll(worker.endpoint, done, COUNT_OF(done), &err);
     if (count < 0)
-        control_fail(&err);
+        progress_fail(err.detail);
     for (int i = 0; i < count; i++) {
         if (done[i].context == &bulk_sent)
             on_bulk_sent();

@@ -125,6 +125,8 @@ void streams_serve(struct inbound *request);
 /* Writes a ping's payload, and returns its length. */
 size_t streams_name_senders(uint8_t *payload);
 json_t *streams_describe(void);
+/* The names of the exports that some stream, ended or not, has waited for for stall_timeout. */
+json_t *streams_stalled_exports(void);
 
 /* Each returns a new block that starts with the stream, or NULL if memory is short. */
 struct stream *sender_new(json_t *message);

@@ -100,30 +100,57 @@ static bool has_hfi(const struct snapshot *snapshot)
     return false;
 }
 
-size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_none)
+static struct rail rail_of(const struct unit *unit)
+{
+    const struct port *port = lane_port(unit);
+    return (struct rail){.unit = unit->number,
+                         .subnet = port->gid_count ? port->gids[0].prefix : 0,
+                         .contexts = unit->contexts,
+                         .free_contexts = unit->free_contexts,
+                         .sampled_at = unit->sampled_mono,
+                         .cpus = unit->cpus};
+}
+
+size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_not_more)
 {
     const struct settings *settings = fabric_settings();
     const struct snapshot *snapshot = fabric_snapshot();
     size_t count = 0;
     bool explained = false;
     if (has_hfi(snapshot))
-        error_set(why_none, STATUS_NO_TRANSPORT, "hfi_unit is %d, and there is no hfi1_%d",
+        error_set(why_not_more, STATUS_NO_TRANSPORT, "hfi_unit is %d, and there is no hfi1_%d",
                   (int)settings->hfi_unit, (int)settings->hfi_unit);
     else
-        error_set(why_none, STATUS_NOT_FOUND, "there is no hfi1 unit in %s/class/infiniband",
+        error_set(why_not_more, STATUS_NOT_FOUND, "there is no hfi1 unit in %s/class/infiniband",
                   settings->sysfs_root);
     for (size_t i = 0; i < snapshot->unit_count && count < MOST_RAILS; i++) {
         const struct unit *unit = snapshot->units[i];
         struct error err;
         if (is_rail(snapshot, unit, &err)) {
-            rails[count++] = (struct rail){unit->number, unit->free_contexts, unit->cpus};
-        } else if (unit->hfi && is_chosen(unit) && !explained) {
-            error_set(why_none, STATUS_NO_TRANSPORT, "%s", err.detail);
+            rails[count++] = rail_of(unit);
+        } else if (unit->hfi && is_chosen(unit) && why_not_more->code != STATUS_UNAVAILABLE &&
+                   (!explained || err.code == STATUS_UNAVAILABLE)) {
+            error_set(why_not_more, err.code == STATUS_UNAVAILABLE ? err.code : STATUS_NO_TRANSPORT,
+                      "%s", err.detail);
             explained = true;
         }
     }
     snapshot_release(snapshot);
     return count;
+}
+
+bool fabric_link_holds(int number, struct error *err)
+{
+    const struct snapshot *snapshot = fabric_snapshot();
+    bool holds = true;
+    for (size_t i = 0; i < snapshot->unit_count; i++) {
+        const struct unit *unit = snapshot->units[i];
+        const struct port *port = unit->number == number ? lane_port(unit) : NULL;
+        if (port && port->state != UNKNOWN)
+            holds = link_is_up(unit, port, err);
+    }
+    snapshot_release(snapshot);
+    return holds;
 }
 
 bool fabric_congested(int number)

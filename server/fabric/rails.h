@@ -4,6 +4,7 @@
 #include "base/status.h"
 
 #include <sched.h>
+#include <stdint.h>
 
 enum {
     MOST_RAILS = 16
@@ -11,17 +12,21 @@ enum {
 
 /* A unit that a psm2/hfi lane can use. */
 struct rail {
-    int unit;          /* libpsm2's number: N of hfi1_N */
-    int free_contexts; /* -1 if unknown */
-    cpu_set_t cpus;    /* the cores of its NUMA node; empty if unknown */
+    int unit;                    /* libpsm2's number: N of hfi1_N */
+    uint64_t subnet;             /* its port's GID prefix; 0 if unknown */
+    int contexts, free_contexts; /* -1 if unknown */
+    double sampled_at;           /* by clock_now */
+    cpu_set_t cpus;              /* the cores of its NUMA node; empty if unknown */
 };
 
 /*
  * The active hfi1 units whose device node can be opened, by number, narrowed by `hfi_unit` and
- * `multirail`. If there is none, returns 0 and says why and what to do. The code is then
- * NOT_FOUND if the host has no hfi1 unit at all.
+ * `multirail`. `why_not_more` says why and what to do. Its code is UNAVAILABLE if a link is down,
+ * NOT_FOUND if the host has no hfi1 unit at all, and else NO_TRANSPORT.
  */
-size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_none);
+size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_not_more);
+/* Fails with UNAVAILABLE if the last sample shows the link of that unit down. */
+bool fabric_link_holds(int number, struct error *err);
 /* Who holds the unit's contexts, as last seen, for a message: "pid 12 (a.out, ann, job 7), ...". */
 void fabric_holders_text(int number, char *text, size_t size);
 /*

@@ -1,5 +1,6 @@
 #include "server/lanes/agreement.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
@@ -16,7 +17,7 @@ static bool check_chunk_size(void *member, struct error *err)
 }
 
 CODEC(agreement, FIELD_NAMED(agreement, name, "kind"), FIELD(agreement, transport),
-      FIELD(agreement, fallback),
+      FIELD(agreement, fallback), FIELD(agreement, may_return),
       FIELD(agreement, tag_layout, .presence = REQUIRED, .min = TAG_LAYOUT_60,
             .max = TAG_LAYOUT_64),
       FIELD(agreement, copy_mode, .max = COPY_MODE_NONE),
@@ -90,13 +91,49 @@ static bool is_one_node(struct offers both)
 static bool can_use(const struct offer *offer, const char *name, struct error *err)
 {
     const struct offered_transport *entry = offer_find(offer, name);
+    bool may_return = entry && (entry->may_return || reason_names_a_link(entry->reason));
     return (entry && entry->available) ||
-           fail(err, STATUS_NO_TRANSPORT, "%s on %s: %s", name, offer->node,
-                entry ? entry->reason : "it has no such module");
+           fail(err, may_return ? STATUS_UNAVAILABLE : STATUS_NO_TRANSPORT, "%s on %s: %s", name,
+                offer->node, entry ? entry->reason : "it has no such module");
 }
 
+static bool may_ever_use(const struct offer *offer, const char *name, struct error *err)
+{
+    return can_use(offer, name, err) || err->code == STATUS_UNAVAILABLE;
+}
+
+static bool share_a_subnet(struct offers both, struct error *err)
+{
+    const struct offer *ours = both.ours, *theirs = both.theirs;
+    const struct offer *down = *ours->link_down ? ours : theirs;
+    if (!ours->units.count || !theirs->units.count)
+        return true;
+    for (size_t i = 0; i < ours->units.count; i++)
+        for (size_t k = 0; k < theirs->units.count; k++)
+            if (units_meet(&ours->units.items[i], &theirs->units.items[k]))
+                return true;
+    if (*down->link_down)
+        return fail(err, STATUS_UNAVAILABLE,
+                    TRANSPORT_HFI " on %s: %s; the other units share no subnet", down->node,
+                    down->link_down);
+    return fail(err, STATUS_NO_TRANSPORT,
+                TRANSPORT_HFI ": no units share a subnet: %s is on 0x%" PRIx64
+                              " and %s on 0x%" PRIx64,
+                theirs->node, theirs->units.items->subnet, ours->node, ours->units.items->subnet);
+}
+
+/* A lasting reason comes before one that may pass, so that nothing waits in vain. */
 static bool both_can_use(struct offers both, const char *name, struct error *err)
 {
+    bool hfi = !strcmp(name, TRANSPORT_HFI);
+    if (!may_ever_use(both.ours, name, err) || !may_ever_use(both.theirs, name, err))
+        return false;
+    if (hfi && is_one_node(both))
+        return fail(err, STATUS_NO_TRANSPORT, "%s: a copy within a node takes no context", name);
+    if (!strcmp(name, TRANSPORT_SHM) &&
+        strcmp(both.ours->identity.host, both.theirs->identity.host))
+        return fail(err, STATUS_NO_TRANSPORT,
+                    "%s: the two do not share /dev/shm and a pid namespace", name);
     if (!can_use(both.ours, name, err) || !can_use(both.theirs, name, err))
         return false;
     const char *our = offer_find(both.ours, name)->transport;
@@ -104,13 +141,7 @@ static bool both_can_use(struct offers both, const char *name, struct error *err
     if (strcmp(our, their))
         return fail(err, STATUS_NO_TRANSPORT, "%s: one end has %s and the other %s", name, our,
                     their);
-    if (!strcmp(name, TRANSPORT_HFI) && is_one_node(both))
-        return fail(err, STATUS_NO_TRANSPORT, "%s: a copy within a node takes no context", name);
-    if (!strcmp(name, TRANSPORT_SHM) &&
-        strcmp(both.ours->identity.host, both.theirs->identity.host))
-        return fail(err, STATUS_NO_TRANSPORT,
-                    "%s: the two do not share /dev/shm and a pid namespace", name);
-    return true;
+    return !hfi || share_a_subnet(both, err);
 }
 
 /*
@@ -138,6 +169,7 @@ static void append_reason(char *text, size_t size, const char *reason)
 static bool choose_transport(struct offers both, struct agreement *agreement, struct error *err)
 {
     char reasons[sizeof err->detail] = "";
+    enum status code = STATUS_NO_TRANSPORT;
     for (size_t i = 0; i < both.ours->transports.count; i++) {
         const struct offered_transport *entry = &both.ours->transports.items[i];
         if (both_can_use(both, entry->name, err)) {
@@ -146,11 +178,15 @@ static bool choose_transport(struct offers both, struct agreement *agreement, st
             return true;
         }
         append_reason(reasons, sizeof reasons, err->detail);
-        if (is_expected(both, entry->name))
+        if (err->code == STATUS_UNAVAILABLE)
+            code = err->code;
+        if (is_expected(both, entry->name)) {
             append_reason(agreement->fallback, sizeof agreement->fallback, err->detail);
+            agreement->may_return |= err->code == STATUS_UNAVAILABLE;
+        }
     }
-    return fail(err, STATUS_NO_TRANSPORT, "%s and %s have no transports in common: %s",
-                both.theirs->node, both.ours->node, reasons);
+    return fail(err, code, "%s and %s have no transports in common: %s", both.theirs->node,
+                both.ours->node, reasons);
 }
 
 bool agreement_reach(const struct offer *ours, const struct offer *theirs,

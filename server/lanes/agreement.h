@@ -7,6 +7,7 @@ struct agreement {
     char name[TRANSPORT_NAME_SIZE];      /* of the transport, as offers list it: ofi */
     char transport[TRANSPORT_NAME_SIZE]; /* ofi/net */
     char fallback[400];                  /* why a better one is not used; or "" */
+    bool may_return;                     /* that may pass by itself */
     int tag_layout;
     int copy_mode; /* AUTO until the workers have tried cross-memory access */
     int64_t chunk_size;
@@ -14,6 +15,7 @@ struct agreement {
 
 extern const struct codec agreement_codec;
 
-/* Takes the best transport that both can use. Fails with MISMATCH or NO_TRANSPORT. */
+/* Takes the best transport that both can use. Fails with MISMATCH or NO_TRANSPORT, or with
+ * UNAVAILABLE if one may return. */
 bool agreement_reach(const struct offer *ours, const struct offer *theirs,
                      struct agreement *agreement, struct error *err);

@@ -12,6 +12,9 @@
 #define FIRST_USE_SECONDS 0.5 /* the work that a new lane is for may be on its way */
 #define KEEP_OPEN_SECONDS 1.0
 
+/* With a reason, a lane closes without `delay` and without a graceful close. */
+static const struct error context_needed = {STATUS_BUSY, "other work needs its context"};
+
 static bool is_idle(const struct lane *lane)
 {
     return lane->state == LANE_CONNECTED && !lane->sending && !lane->receiving;
@@ -22,11 +25,11 @@ static void retire_replied(void *arg, json_t *result, const struct error *err)
     struct lane *lane = arg;
     (void)result;
     if (err && err->code == STATUS_BUSY) {
-        lane->retiring = lane->used = false;
+        lane->retiring = lane->gives_way = lane->used = false;
         lane->idle_since = clock_now();
         streams_schedule(lane->owner);
     } else {
-        lane_drop(lane, err);
+        lane_drop(lane, !err && lane->gives_way ? &context_needed : err);
     }
 }
 
@@ -36,7 +39,8 @@ static void retire(struct lane *lane, bool needed)
     struct lanes *lanes = lane->owner;
     lane->retiring = true;
     peers_call(lane->peer, "lanes.retire",
-               json_pack("{so sb}", "lane", json_hex(lane->id ^ 1), "needed", needed),
+               json_pack("{so sb sb}", "lane", json_hex(lane->id ^ 1), "needed", needed, "at_once",
+                         lane->gives_way),
                lanes->settings->stall_timeout,
                loop_await(lanes->loop, &lane->reply, retire_replied, lane));
 }
@@ -50,7 +54,7 @@ static void serve_retire(void *context, json_t *args, struct callback callback)
         return;
     }
     if (lane)
-        lane_drop(lane, NULL);
+        lane_drop(lane, bool_at(args, "at_once") ? &context_needed : NULL);
     callback_ok(callback, json_object());
 }
 
@@ -63,7 +67,7 @@ static unsigned capacity_left(const struct lanes *lanes)
 {
     int64_t left = lanes->settings->max_endpoints;
     for (const struct lane *lane = lanes->list; lane; lane = lane->next)
-        left--;
+        left -= !lane_is_trial(lane);
     return left > 0 ? (unsigned)left : 0;
 }
 
@@ -75,17 +79,41 @@ bool capacity_is_coming(const struct lanes *lanes)
     return false;
 }
 
-bool capacity_make(struct lanes *lanes, unsigned count, struct error *err)
+struct lane *capacity_idlest(const struct lanes *lanes, int unit)
+{
+    struct lane *oldest = NULL;
+    for (struct lane *lane = lanes->list; lane; lane = lane->next)
+        if (is_idle(lane) && (unit == NO_UNIT || lane->unit == unit) &&
+            (lane->used || clock_now() - lane->idle_since > FIRST_USE_SECONDS) &&
+            (!oldest || lane->idle_since < oldest->idle_since))
+            oldest = lane;
+    return oldest;
+}
+
+void capacity_free_context(struct lanes *lanes, int unit)
+{
+    for (struct lane *lane = lanes->list; lane; lane = lane->next) {
+        bool closing = lane->state == LANE_CLOSING;
+        if (lane->unit != unit || !(closing ? clock_now() < lane->deadline : lane->retiring))
+            continue;
+        if (closing)
+            lane_hurry(lane);
+        return;
+    }
+    struct lane *idlest = capacity_idlest(lanes, unit);
+    if (idlest) {
+        idlest->gives_way = true;
+        retire(idlest, true);
+    }
+}
+
+bool capacity_make(struct lanes *lanes, unsigned count, bool needed, struct error *err)
 {
     if (capacity_left(lanes) >= count)
         return true;
-    struct lane *oldest = NULL;
-    for (struct lane *lane = lanes->list; lane; lane = lane->next)
-        if (is_idle(lane) && (lane->used || clock_now() - lane->idle_since > FIRST_USE_SECONDS) &&
-            (!oldest || lane->idle_since < oldest->idle_since))
-            oldest = lane;
-    if (oldest && !capacity_is_coming(lanes))
-        retire(oldest, true);
+    struct lane *idlest = capacity_idlest(lanes, NO_UNIT);
+    if (idlest && needed && !capacity_is_coming(lanes))
+        retire(idlest, true);
     return fail(err, STATUS_BUSY, "%s has all of its max_endpoints (%ld) in use", peers_self(),
                 (long)lanes->settings->max_endpoints);
 }
@@ -96,7 +124,7 @@ void lane_warm(const char *peer)
     struct error ignored;
     if (capacity_left(lanes) > 1 && !lane_to(lanes, peer, 0) &&
         transports_checked(&lanes->transports) && lanes_welcome(&ignored))
-        setup_ask(lanes, peer, 0);
+        setup_ask(lanes, peer, 0, false);
 }
 
 /* Takes the peers in turn, so that those that are down do not keep the others out. */
@@ -112,7 +140,7 @@ static void keep_open(struct lanes *lanes)
     for (size_t i = 0, tries = capacity_left(lanes); i < peers.count && tries; i++) {
         const char *peer = peers.items[lanes->keep_open_turn++ % peers.count];
         if (!lane_to(lanes, peer, 0)) {
-            setup_ask(lanes, peer, 0);
+            setup_ask(lanes, peer, 0, false);
             tries--;
         }
     }

@@ -96,7 +96,7 @@ static void end_lanes(struct lanes *lanes)
         return;
     DL_FOREACH_SAFE(lanes->list, lane, after) {
         if (lane->state == LANE_CLOSING)
-            process_kill(lane->process);
+            lane_hurry(lane);
         else
             lane_close(lane, &why, NO_CALLBACK);
     }
@@ -135,6 +135,8 @@ void lanes_drain(bool drained, struct callback callback)
 
 void drain_stop(struct lanes *lanes, const struct error *why)
 {
-    while (lanes->drains)
-        conclude(lanes->drains, why);
+    struct drain *drain, *after;
+    DL_FOREACH_SAFE(lanes->drains, drain, after) {
+        conclude(drain, why);
+    }
 }

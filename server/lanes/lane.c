@@ -6,7 +6,9 @@
 #include "base/fields.h"
 #include "base/log.h"
 #include "server/events/events.h"
+#include "server/exports/exports.h"
 #include "server/fabric/rails.h"
+#include "server/lanes/stalls.h"
 #include "server/peers/peers.h"
 
 #include <math.h>
@@ -16,9 +18,10 @@
 
 #define TELL_SECONDS 2.0
 #define KILL_SECONDS 2.0
+#define EXPORT_STALL_SECONDS 2.0 /* longer than from one heartbeat to the next */
 
 static CODEC(lane_status, FIELD(lane_status, bytes_sent), FIELD(lane_status, bytes_received),
-             FIELD(lane_status, chunks_corrupt));
+             FIELD(lane_status, chunks_corrupt), FIELD(lane_status, stuck));
 
 struct lane *lane_new(struct lanes *lanes, uint64_t id, const char *peer, int rail,
                       struct error *err)
@@ -28,7 +31,12 @@ struct lane *lane_new(struct lanes *lanes, uint64_t id, const char *peer, int ra
         fail_memory(err);
         return NULL;
     }
-    *lane = (struct lane){.owner = lanes, .id = id, .rail = rail, .unit = -1};
+    *lane = (struct lane){.owner = lanes,
+                          .id = id,
+                          .rail = rail,
+                          .unit = NO_UNIT,
+                          .peer_unit = NO_UNIT,
+                          .opened_at = INFINITY};
     COPY_TEXT(lane->peer, peer);
     DL_APPEND(lanes->list, lane);
     lane_enter(lane, LANE_ASKING);
@@ -89,7 +97,8 @@ void lane_enter(struct lane *lane, enum lane_state state)
     struct lanes *lanes = lane->owner;
     const struct settings *settings = lanes->settings;
     lane->state = state;
-    lane->deadline = clock_now() + settings->stall_timeout;
+    lane->entered_at = clock_now();
+    lane->deadline = lane->entered_at + settings->stall_timeout;
     if (state < LANE_CONNECTED)
         lane->deadline += settings->conn_timeout;
     lanes_publish(lanes);
@@ -112,6 +121,11 @@ static void report(const struct lane *lane, const struct error *why)
     const char *transport = lane->agreement.transport;
     if (!lane->process)
         return;
+    if (lane_is_trial(lane)) {
+        log_at(LEVEL_INFO, "lanes", transport, "the trial to %s ends: %s", lane->peer,
+               lane->why.detail);
+        return;
+    }
     lane->owner->stats.failed += fault;
     if (fault)
         log_at(LEVEL_WARN, "lanes", transport, "the lane to %s failed: %s", lane->peer,
@@ -119,6 +133,23 @@ static void report(const struct lane *lane, const struct error *why)
     else
         log_at(LEVEL_TRACE, "lanes", transport, "the lane to %s closes: %s", lane->peer,
                why ? why->detail : "it is idle");
+}
+
+/* Whether the lane ends because its transport could not open or connect, at either end. */
+static bool is_setback(struct lane *lane)
+{
+    /* Release 410dccf has one code for a connect that timed out and for a worker that was killed.
+     */
+    if (lane->why.code == STATUS_LANE_FAILED && lane->state == LANE_CONNECTING &&
+        clock_now() - lane->entered_at > lane->owner->settings->conn_timeout / 2)
+        lane->why.code = STATUS_UNAVAILABLE;
+    return lane->process && lane->state < LANE_CONNECTED &&
+           (lane->why.code == STATUS_UNAVAILABLE || lane->why.code == STATUS_NO_TRANSPORT);
+}
+
+static bool closes_at_once(const struct lane *lane)
+{
+    return lane->status.stuck || lane->why.code == STATUS_BUSY;
 }
 
 static void begin_closing(struct lane *lane, const struct error *why)
@@ -129,15 +160,24 @@ static void begin_closing(struct lane *lane, const struct error *why)
     bool graceful = lane->state == LANE_CONNECTED && !lane->sending && !lane->receiving &&
                     (!why || why->code == STATUS_STOPPING);
     bool connected = lane->state == LANE_CONNECTED;
-    report(lane, why);
     lane->why = why ? *why : idle;
+    report(lane, why);
+    bool setback = is_setback(lane);
     callback_error(lane->pending, &lane->why);
     lane->pending = NO_CALLBACK;
     await_cancel(&lane->reply);
     lane_enter(lane, LANE_CLOSING);
+    if (setback && lane_is_trial(lane))
+        trials_failed(lane);
     if (!connected)
-        streams_refuse(lane, &lane->why);
-    if (graceful) {
+        streams_refuse(lane, &lane->why, setback && setbacks_note(lane));
+    else if (*lane->agreement.fallback && lane->why.code == STATUS_BUSY) /* a trial has passed */
+        setbacks_forgive(lanes, lane->peer);
+    if (connected && closes_at_once(lane)) {
+        /* Killed, a stuck worker would keep its context, and a sound one lose its last counts. */
+        process_send(lane->process, "close", json_pack("{sb}", "at_once", true));
+        lane->deadline = clock_now() + KILL_SECONDS;
+    } else if (graceful) {
         process_send(lane->process, "close", NULL);
         lane->deadline += lanes->settings->delay + lanes->settings->timeout;
     } else if (lane->process) {
@@ -154,6 +194,12 @@ void lane_drop(struct lane *lane, const struct error *why)
         lane_free(lane);
 }
 
+void lane_hurry(struct lane *lane)
+{
+    if (!closes_at_once(lane))
+        process_kill(lane->process);
+}
+
 static void tell_peer(const struct lane *lane, const struct error *why, struct callback told)
 {
     peers_call(lane->peer, "lanes.close",
@@ -168,13 +214,30 @@ void lane_close(struct lane *lane, const struct error *why, struct callback told
     lane_drop(lane, why);
 }
 
-static void fail_lane(struct lane *lane, const char *what)
+static bool link_holds(const struct lane *lane, struct error *err)
+{
+    return lane->unit == NO_UNIT || fabric_link_holds(lane->unit, err) ||
+           fail_within(err, TRANSPORT_HFI " on %s", peers_self());
+}
+
+/* If our own link is down, that is the cause, whatever the worker saw of it. */
+static void fail_lane(struct lane *lane, enum status code, const char *what)
 {
     struct error err;
-    error_set(&err, STATUS_LANE_FAILED, "%s's end of the lane to %s: %s", peers_self(), lane->peer,
-              what);
+    if (link_holds(lane, &err))
+        error_set(&err, code, "%s's end of the lane to %s: %s", peers_self(), lane->peer, what);
     tell_peer(lane, &err, NO_CALLBACK);
     begin_closing(lane, &err);
+}
+
+static void note_stalled_exports(const json_t *status)
+{
+    size_t index;
+    const json_t *name;
+    json_array_foreach(json_object_get(status, "stalled_exports"), index, name) {
+        if (json_is_string(name))
+            exports_note_stall(json_string_value(name), EXPORT_STALL_SECONDS);
+    }
 }
 
 static void take_status(struct lane *lane, json_t *message)
@@ -189,6 +252,8 @@ static void take_status(struct lane *lane, json_t *message)
     stats->bytes_received += (uint64_t)(status.bytes_received - lane->status.bytes_received);
     stats->chunks_corrupt += (uint64_t)(status.chunks_corrupt - lane->status.chunks_corrupt);
     lane->status = status;
+    stalls_note(lane->peer, lane->unit, message);
+    note_stalled_exports(message);
     json_decref(lane->details);
     lane->details = json_incref(json_object_get(message, "details"));
     if (lane->state == LANE_CONNECTED)
@@ -196,34 +261,25 @@ static void take_status(struct lane *lane, json_t *message)
     lanes_publish(lanes);
 }
 
+/* The code for a fault of the transport: see is_setback. */
+static enum status code_of_fault(const struct lane *lane, bool lasting)
+{
+    if (lane->state != LANE_OPENING && lane->state != LANE_CONNECTING)
+        return STATUS_LANE_FAILED;
+    return lasting ? STATUS_NO_TRANSPORT : STATUS_UNAVAILABLE;
+}
+
 static void take_failure(struct lane *lane, const json_t *message)
 {
     struct error err;
-    char holders[256];
     error_from_json(&err, json_object_get(message, "error"));
     if (err.code != STATUS_BUSY) {
-        fail_lane(lane, err.detail);
+        bool lasting = err.code == STATUS_INVALID || err.code == STATUS_NO_TRANSPORT;
+        fail_lane(lane, code_of_fault(lane, lasting), err.detail);
         return;
     }
-    fabric_holders_text(lane->unit, holders, sizeof holders);
-    error_set(&err, STATUS_BUSY, "%s has no free context on hfi1_%d; held by: %s", peers_self(),
-              lane->unit, holders);
+    units_fail_full(lane, lane->unit, &err);
     lane_close(lane, &err, NO_CALLBACK);
-}
-
-static void heard(void *owner, const char *op, json_t *message)
-{
-    struct lane *lane = owner;
-    if (!strcmp(op, "status"))
-        take_status(lane, message);
-    if (lane->state == LANE_CLOSING)
-        return;
-    if (!strcmp(op, "failed"))
-        take_failure(lane, message);
-    else if (lane->state == LANE_CONNECTED)
-        streams_heard(lane, op, message);
-    else
-        setup_heard(lane, op, message);
 }
 
 static void gone(void *owner, const char *how)
@@ -233,7 +289,9 @@ static void gone(void *owner, const char *how)
     char what[128];
     snprintf(what, sizeof what, "its worker %s", how);
     if (lane->state != LANE_CLOSING)
-        fail_lane(lane, what);
+        fail_lane(lane, lane->process->crashed ? code_of_fault(lane, false) : STATUS_LANE_FAILED,
+                  what);
+    units_release(lane);
     json_t *event = lane_describe(lane);
     json_object_set_new(event, "state", json_string("closed"));
     streams_lose(lane, &lane->why);
@@ -241,6 +299,30 @@ static void gone(void *owner, const char *how)
     lanes_publish(lanes);
     events_publish("endpoint", event);
     streams_schedule(lanes);
+}
+
+/* The worker has given up its endpoint, but storage may keep it from exiting for any time. */
+static void take_closed(struct lane *lane)
+{
+    process_abandon(lane->process);
+    gone(lane, "closed its endpoint");
+}
+
+static void heard(void *owner, const char *op, json_t *message)
+{
+    struct lane *lane = owner;
+    if (!strcmp(op, "status"))
+        take_status(lane, message);
+    if (!strcmp(op, "closed"))
+        take_closed(lane);
+    else if (lane->state == LANE_CLOSING)
+        return;
+    else if (!strcmp(op, "failed"))
+        take_failure(lane, message);
+    else if (lane->state == LANE_CONNECTED)
+        streams_heard(lane, op, message);
+    else
+        setup_heard(lane, op, message);
 }
 
 bool lane_take_worker(struct lane *lane, struct error *err)
@@ -259,6 +341,11 @@ bool lane_take_worker(struct lane *lane, struct error *err)
 
 void lane_tend(struct lane *lane)
 {
+    struct error err;
+    if (lane->state != LANE_CLOSING && !link_holds(lane, &err)) {
+        lane_close(lane, &err, NO_CALLBACK);
+        return;
+    }
     if (lane->state == LANE_CONNECTED && lane->congested != fabric_congested(lane->unit)) {
         lane->congested = !lane->congested;
         process_send(lane->process, "pace", json_pack("{sb}", "congested", lane->congested));
@@ -270,7 +357,8 @@ void lane_tend(struct lane *lane)
         process_kill(lane->process);
         streams_lose(lane, &lane->why);
     } else {
-        fail_lane(lane, lane->state == LANE_CONNECTED ? "its worker was silent for stall_timeout"
-                                                      : "the set-up took longer than conn_timeout");
+        fail_lane(lane, code_of_fault(lane, false),
+                  lane->state == LANE_CONNECTED ? "its worker was silent for stall_timeout"
+                                                : "the set-up took longer than conn_timeout");
     }
 }

@@ -11,6 +11,10 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+enum {
+    TRIAL_RAIL = 255 /* see trials.c */
+};
+
 enum lane_state {
     LANE_ASKING,     /* the peer has not agreed yet; there is no worker */
     LANE_CHECKING,   /* the workers load, and try cross-memory access */
@@ -20,9 +24,10 @@ enum lane_state {
     LANE_CLOSING, /* it counts against max_endpoints until the worker is gone */
 };
 
-/* The counts in a worker's heartbeat. */
+/* From a worker's heartbeat. */
 struct lane_status {
     int64_t bytes_sent, bytes_received, chunks_corrupt;
+    bool stuck; /* storage holds one of its threads */
 };
 
 /* This node's end of a lane. */
@@ -33,7 +38,9 @@ struct lane {
     int rail;
     enum lane_state state;
     struct agreement agreement;
-    int unit;
+    bool needed; /* work waits for it, so an idle lane may be closed for its sake */
+    int unit, peer_unit;
+    unsigned unit_choices; /* the units of the end that has more */
     cpu_set_t near;
     char host[HOST_SIZE];
     struct process *process;
@@ -43,12 +50,16 @@ struct lane {
     bool cross_memory;       /* what the other worker found */
     char address[TRANSPORT_ADDRESS_SIZE], peer_address[TRANSPORT_ADDRESS_SIZE];
 
-    double deadline; /* for the next step, heartbeat or exit */
+    double deadline;   /* for the next step, heartbeat or exit */
+    double entered_at; /* its state */
+    double opened_at;  /* its endpoint; INFINITY until then */
     double idle_since;
+    double tried_at; /* when it connected, or a better transport was last on trial */
     unsigned sending, receiving;
-    bool used, retiring, congested;
-    int progress_thread; /* 0 until it is connected */
-    cpu_set_t cpus;      /* that thread's */
+    bool used, congested;
+    bool retiring, gives_way; /* the peer is asked to close it; and at once, for its context */
+    int progress_thread;      /* 0 until it is connected */
+    cpu_set_t cpus;           /* that thread's */
     struct lane_status status;
     json_t *details;  /* the transport's own figures, which are only passed on */
     struct error why; /* it is closing */
@@ -66,7 +77,13 @@ struct lanes {
     struct lane_stats stats;
     struct timer ticker;
     double ticked_at;
-    size_t unit_turn;
+    int next_unit; /* in turn */
+    struct released_context {
+        int unit;
+        double opened_at, closed_at;
+    } released[64]; /* the last ones, which a unit's sample may still show as taken */
+    size_t released_count;
+    struct setback *setbacks;
     size_t keep_open_turn; /* for lazy_conn = no */
     double keep_open_at;
 
@@ -93,6 +110,11 @@ static inline bool lane_is_ours(const struct lane *lane)
     return lane->id & 1;
 }
 
+static inline bool lane_is_trial(const struct lane *lane)
+{
+    return lane->rail == TRIAL_RAIL;
+}
+
 /* lanes.c */
 /* For the functions of lanes.h and streams.h, and for callbacks that carry no pointer. */
 struct lanes *lanes_instance(void);
@@ -117,6 +139,8 @@ void lane_enter(struct lane *lane, enum lane_state state);
 void lane_close(struct lane *lane, const struct error *why, struct callback told);
 /* Ends a lane that the peer has ended, or never had. */
 void lane_drop(struct lane *lane, const struct error *why);
+/* Cuts short a graceful close that is under way. */
+void lane_hurry(struct lane *lane);
 void lane_tend(struct lane *lane);
 unsigned lane_window(const struct lane *lane);
 json_t *lane_describe(const struct lane *lane);
@@ -124,17 +148,62 @@ void lane_free(struct lane *lane);
 
 /* capacity.c */
 void capacity_start(struct lanes *lanes);
-/* Whether `count` more lanes fit. If not, fails with BUSY and starts to close an idle one. */
-bool capacity_make(struct lanes *lanes, unsigned count, struct error *err);
+/* Whether `count` more lanes fit. If not, fails with BUSY, and closes an idle one if `needed`. */
+bool capacity_make(struct lanes *lanes, unsigned count, bool needed, struct error *err);
+/* The lane on that unit, or on any for NO_UNIT, that would be the first to give way; or NULL. */
+struct lane *capacity_idlest(const struct lanes *lanes, int unit);
+/* Has an idle lane give its context on that unit back, unless one is about to. */
+void capacity_free_context(struct lanes *lanes, int unit);
 /* Whether a lane is about to close, and so let another fit. */
 bool capacity_is_coming(const struct lanes *lanes);
 /* Closes lanes that have been idle too long, and opens those that lazy_conn = no asks for. */
 void capacity_tend(struct lanes *lanes);
 
+/* units.c */
+struct unit_pair {
+    struct offered_unit ours, theirs;
+};
+/* Adds our units to an offer for that peer. */
+bool units_offer(const struct lanes *lanes, const char *peer, struct offer *offer,
+                 struct error *err);
+/* The best pair that can meet. If `theirs` is NULL or lists none, its side is NO_UNIT. */
+struct unit_pair units_choose(const struct lanes *lanes, const char *peer, const struct offer *ours,
+                              const struct offer *theirs);
+/* Gives the lane that unit, if a context is free there. */
+bool units_take(struct lane *lane, int unit, struct error *err);
+/* Fails with BUSY and names the holders. If the lane is needed, an idle one gives way. */
+bool units_fail_full(const struct lane *lane, int unit, struct error *err);
+/* The lane's worker has given its context back. */
+void units_release(const struct lane *lane);
+
+/* setbacks.c */
+/* The lane could not open or connect, for its `why`. Returns whether to ask again at once. */
+bool setbacks_note(const struct lane *lane);
+void setbacks_note_success(const struct lane *lane);
+/* The next lane to the peer starts with the best transport again. */
+void setbacks_forgive(struct lanes *lanes, const char *peer);
+bool setbacks_suspect(const struct lanes *lanes, const char *peer, int unit);
+/* Takes the transports that have failed on every unit out of an offer. */
+void setbacks_withdraw(const struct lanes *lanes, const char *peer, struct offer *offer);
+/* Why one is taken out, by preference a reason that may pass; or NULL. */
+const struct error *setbacks_cause(const struct lanes *lanes, const char *peer);
+/* Why that lane failed, if it was the last to; or NULL. */
+const struct error *setbacks_of_lane(const struct lanes *lanes, const char *peer, uint64_t id);
+void setbacks_expire(struct lanes *lanes, double now);
+
+/* trials.c */
+void trials_tend(struct lanes *lanes);
+/* A connected lane to the peer that has fallen back; or NULL. */
+const struct lane *trials_fallback_lane(const struct lanes *lanes, const char *peer);
+/* Leaves in an offer only the transports that are better than that lane's. */
+void trials_narrow(const struct lanes *lanes, const char *peer, struct offer *offer);
+void trials_failed(const struct lane *trial);
+void trials_passed(struct lane *trial);
+
 /* setup.c */
 void setup_start(struct lanes *lanes);
 /* Asks the peer for a lane. The streams that wait hear of the outcome. */
-void setup_ask(struct lanes *lanes, const char *peer, int rail);
+void setup_ask(struct lanes *lanes, const char *peer, int rail, bool needed);
 /* The worker's `checked`, `opened` and `connected`. */
 void setup_heard(struct lane *lane, const char *op, json_t *message);
 
@@ -144,8 +213,9 @@ void streams_schedule(struct lanes *lanes);
 void streams_heard(struct lane *lane, const char *op, json_t *message);
 /* Ends the lane's streams. */
 void streams_lose(struct lane *lane, const struct error *why);
-/* Tells the streams that wait for this lane that it could not be opened. */
-void streams_refuse(const struct lane *lane, const struct error *why);
+/* Tells the streams that wait for this lane that it could not be opened. With `again`, they stay.
+ */
+void streams_refuse(const struct lane *lane, const struct error *why, bool again);
 /* Ends every stream, waiting or not. */
 void streams_end_all(struct lanes *lanes, const struct error *why);
 

@@ -164,6 +164,8 @@ static void tend(void *arg)
         lane_tend(lane);
     }
     capacity_tend(lanes);
+    trials_tend(lanes);
+    setbacks_expire(lanes, clock_now());
     lanes->ticked_at = clock_now();
     lanes_schedule_tick(lanes);
 }
@@ -259,6 +261,7 @@ static void end(void)
     streams_end_all(lanes, &lanes->stopping);
     while (lanes->list)
         lane_free(lanes->list);
+    setbacks_expire(lanes, INFINITY);
     processes_stop(&lanes->processes);
     pthread_mutex_lock(&lanes->shown.lock);
     replace(&lanes->shown.endpoints, NULL);

@@ -14,12 +14,18 @@ CODEC(identity, FIELD(identity, uuid), FIELD(identity, uid), FIELD(identity, sys
 
 static CODEC(offered_transport, FIELD(offered_transport, name), FIELD(offered_transport, transport),
              FIELD(offered_transport, available), FIELD(offered_transport, wanted),
-             FIELD(offered_transport, reason));
+             FIELD(offered_transport, reason), FIELD(offered_transport, may_return));
+
+static CODEC(offered_unit, FIELD(offered_unit, unit), FIELD(offered_unit, subnet),
+             FIELD(offered_unit, contexts, .choices = "free|idle|busy"),
+             FIELD(offered_unit, suspect));
 
 CODEC(offer, FIELD(offer, node), FIELD(offer, protocol), INLINED(offer, identity, identity),
       FIELD_AS(LIST, offer, transports, .codec = &offered_transport_codec, .max = 64),
       FIELD(offer, tag_layout), FIELD(offer, copy_mode), FIELD(offer, tagged_rma),
-      FIELD(offer, chunk_size));
+      FIELD(offer, chunk_size),
+      FIELD_AS(LIST, offer, units, .codec = &offered_unit_codec, .max = 64),
+      FIELD(offer, link_down));
 
 static bool has_sys_admin(void)
 {
@@ -62,4 +68,21 @@ struct offered_transport *offer_find(const struct offer *offer, const char *name
         if (!strcmp(offer->transports.items[i].name, name))
             return &offer->transports.items[i];
     return NULL;
+}
+
+void offer_withdraw(struct offered_transport *entry, const struct error *why)
+{
+    entry->available = false;
+    entry->may_return = why->code == STATUS_UNAVAILABLE;
+    COPY_TEXT(entry->reason, why->detail);
+}
+
+bool units_meet(const struct offered_unit *one, const struct offered_unit *other)
+{
+    return !one->subnet || !other->subnet || one->subnet == other->subnet;
+}
+
+bool reason_names_a_link(const char *reason)
+{
+    return strstr(reason, "the link of hfi1_");
 }

@@ -20,12 +20,14 @@ struct probe_result {
     char peer[NAME_SIZE];
     int kind;
     char transport[TRANSPORT_NAME_SIZE];
+    char fallback[sizeof((struct agreement){0}.fallback)];
     double measured_at; /* 0 if there is no result */
     double latency_us, bytes_per_second;
 };
 
 static CODEC(probe_result, FIELD(probe_result, peer),
              FIELD(probe_result, kind, .choices = PROBE_KINDS), FIELD(probe_result, transport),
+             FIELD(probe_result, fallback, .presence = OMITTED_IF_UNSET),
              FIELD_AS(TIME, probe_result, measured_at),
              FIELD(probe_result, latency_us, .presence = OMITTED_IF_UNSET),
              FIELD(probe_result, bytes_per_second, .presence = OMITTED_IF_UNSET));
@@ -104,6 +106,7 @@ static void placed(struct stream *stream)
 {
     struct probe_result *result = &((struct probe *)stream)->result;
     COPY_TEXT(result->transport, stream->lane->agreement.transport);
+    COPY_TEXT(result->fallback, stream->lane->agreement.fallback);
     stream_begin(stream, json_pack("{ss ss}", "role", "probe", "kind",
                                    result->kind == PROBE_BANDWIDTH ? "bandwidth" : "latency"));
 }

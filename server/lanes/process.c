@@ -77,7 +77,7 @@ static void bury(struct process *process, const char *how)
     free(process);
 }
 
-static bool has_exited(const struct process *process, char *how, size_t size)
+static bool has_exited(struct process *process, char *how, size_t size)
 {
     siginfo_t info = {0};
     waitid(P_PID, (id_t)process->pid, &info, WEXITED | WNOHANG | WNOWAIT);
@@ -85,6 +85,8 @@ static bool has_exited(const struct process *process, char *how, size_t size)
         snprintf(how, size, "exited with status %d", info.si_status);
     else
         snprintf(how, size, "ended by signal %d", info.si_status);
+    process->crashed =
+        info.si_code == CLD_EXITED || (info.si_status != SIGKILL && info.si_status != SIGTERM);
     return info.si_pid;
 }
 
@@ -110,6 +112,12 @@ void process_kill(struct process *process)
     close_fd(&process->watch.fd);
     process->ending_at = clock_now();
     timer_set(process->all->loop, &process->reaper, 0, reap, process);
+}
+
+void process_abandon(struct process *process)
+{
+    process->calls = NULL;
+    process_kill(process);
 }
 
 static void flush(struct process *process, bool was_waiting)
@@ -230,17 +238,17 @@ void processes_send_log_filters(struct processes *all)
 void processes_stop(struct processes *all)
 {
     char how[64];
-    for (struct process *process = all->list; process; process = process->next) {
-        process->calls = NULL;
-        process_kill(process);
+    struct process *process, *after;
+    DL_FOREACH(all->list, process) {
+        process_abandon(process);
         timer_cancel(all->loop, &process->reaper);
     }
     /* One that is stuck in the kernel, on a dead file server say, is left to init. */
-    for (double end = clock_now() + 5; all->list;) {
-        if (has_exited(all->list, how, sizeof how) || clock_now() > end)
-            bury(all->list, how);
-        else
+    double end = clock_now() + 1;
+    DL_FOREACH_SAFE(all->list, process, after) {
+        while (!has_exited(process, how, sizeof how) && clock_now() < end)
             clock_sleep(0.001);
+        bury(process, how);
     }
     close_fd(&all->bucket);
     close_fd(&all->marks);

@@ -32,6 +32,7 @@ struct process {
     struct timer reaper;
     double ending_at;
     bool marked;
+    bool crashed; /* it has ended, and not by SIGKILL or SIGTERM */
     struct process *prev, *next;
 };
 
@@ -51,3 +52,5 @@ void process_send(struct process *process, const char *op, json_t *message);
 void process_mark(struct process *process);
 /* `gone` follows. */
 void process_kill(struct process *process);
+/* Kills it, and calls its owner no more. */
+void process_abandon(struct process *process);

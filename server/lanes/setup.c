@@ -13,18 +13,19 @@
 #include "base/fields.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "server/fabric/rails.h"
 #include "server/lanes/lane.h"
 #include "server/peers/peers.h"
 
 #include <netdb.h>
 #include <string.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 /* The arguments of lanes.open, and its reply. */
 struct open_request {
     uint64_t lane;
     int rail;
+    bool needed;
     struct offer offer;
 };
 
@@ -33,12 +34,19 @@ struct open_reply {
     char ip[HOST_SIZE]; /* at which the asker reached it */
     int pid;
     struct agreement agreement;
+    int own_unit, asker_unit; /* NO_UNIT if the lane has none, or from release 410dccf */
+    unsigned unit_choices;
+    bool declined; /* no lane is made, since the asker has no free context on its unit */
 };
 
 static CODEC(open_request, FIELD(open_request, lane), FIELD(open_request, rail),
+             FIELD(open_request, needed, .initial = true),
              NESTED(open_request, offer, "offer", offer, .presence = REQUIRED));
 static CODEC(open_reply, FIELD(open_reply, node), FIELD(open_reply, ip), FIELD(open_reply, pid),
-             NESTED(open_reply, agreement, "terms", agreement, .presence = REQUIRED));
+             NESTED(open_reply, agreement, "terms", agreement, .presence = REQUIRED),
+             FIELD(open_reply, own_unit, .initial = NO_UNIT, .min = NO_UNIT),
+             FIELD(open_reply, asker_unit, .initial = NO_UNIT, .min = NO_UNIT),
+             FIELD(open_reply, unit_choices), FIELD(open_reply, declined));
 
 static void call(struct lane *lane, const char *method, json_t *args, awaited_fn *replied)
 {
@@ -54,47 +62,21 @@ static void give_pending(struct lane *lane, json_t *result)
     lane->pending = NO_CALLBACK;
 }
 
-static bool unit_is_taken(const struct lane *lane, int unit)
+static bool is_on_hfi(const struct agreement *agreement)
 {
-    for (const struct lane *other = lane->owner->list; other; other = other->next)
-        if (other->unit == unit && other->state != LANE_CLOSING && !strcmp(other->peer, lane->peer))
-            return true;
-    return false;
+    return !strcmp(agreement->name, TRANSPORT_HFI);
 }
 
-/* Round-robin over the units with a free context, best one that this link does not use yet. */
-static bool choose_unit(struct lane *lane, struct error *err)
+static bool make_offer(const struct lanes *lanes, const char *peer, struct offer *offer,
+                       struct error *err)
 {
-    struct rail rails[MOST_RAILS];
-    const struct rail *chosen = NULL;
-    size_t count = fabric_rails(rails, err);
-    if (!count) {
-        err->code = STATUS_LANE_FAILED;
-        return fail_within(err, "%s", peers_self());
-    }
-    for (size_t i = 0; i < count; i++) {
-        const struct rail *rail = &rails[(lane->owner->unit_turn + i) % count];
-        if (rail->free_contexts != 0 &&
-            (!chosen || (unit_is_taken(lane, chosen->unit) && !unit_is_taken(lane, rail->unit))))
-            chosen = rail;
-    }
-    if (!chosen) {
-        char holders[256];
-        fabric_holders_text(rails[0].unit, holders, sizeof holders);
-        return fail(err, STATUS_BUSY, "%s has no free context on hfi1_%d; held by: %s",
-                    peers_self(), rails[0].unit, holders);
-    }
-    lane->owner->unit_turn = (size_t)(chosen - rails) + 1;
-    lane->unit = chosen->unit;
-    lane->near = chosen->cpus;
-    return true;
+    return transports_offer(&lanes->transports, offer, err) && units_offer(lanes, peer, offer, err);
 }
 
-static bool equip(struct lane *lane, struct error *err)
+static bool equip(struct lane *lane, int unit, struct error *err)
 {
-    if (!strcmp(lane->agreement.name, TRANSPORT_HFI) && !choose_unit(lane, err))
-        return false;
-    return lane_take_worker(lane, err);
+    return (!is_on_hfi(&lane->agreement) || units_take(lane, unit, err)) &&
+           lane_take_worker(lane, err);
 }
 
 static void check(const struct lane *lane, int peer_pid)
@@ -166,6 +148,22 @@ static bool find_host(struct lane *lane, const char *peer_ip, struct error *err)
     return ok;
 }
 
+/* Release 410dccf leaves our unit to us, and does not say whether a fall-back may pass. */
+static bool complete_reply(const struct lane *lane, struct open_reply *reply, struct error *err)
+{
+    const struct error *cause = setbacks_cause(lane->owner, lane->peer);
+    struct offer ours;
+    reply->agreement.may_return |= reason_names_a_link(reply->agreement.fallback) ||
+                                   (cause && cause->code == STATUS_UNAVAILABLE);
+    if (!is_on_hfi(&reply->agreement) || reply->asker_unit != NO_UNIT)
+        return true;
+    bool made = make_offer(lane->owner, lane->peer, &ours, err);
+    reply->asker_unit = units_choose(lane->owner, lane->peer, &ours, NULL).ours.unit;
+    reply->unit_choices = (unsigned)ours.units.count;
+    codec_clear(&offer_codec, &ours);
+    return made;
+}
+
 static bool take_open_reply(struct lane *lane, const json_t *result, struct error *err)
 {
     struct open_reply reply;
@@ -173,11 +171,33 @@ static bool take_open_reply(struct lane *lane, const json_t *result, struct erro
         err->code = STATUS_BAD_REPLY;
         return fail_within(err, "%s's reply to lanes.open", lane->peer);
     }
+    if (reply.declined)
+        return units_fail_full(lane, reply.asker_unit, err);
+    if (!complete_reply(lane, &reply, err))
+        return false;
     lane->agreement = reply.agreement;
-    if (!find_host(lane, reply.ip, err) || !equip(lane, err))
+    lane->peer_unit = reply.own_unit;
+    lane->unit_choices = reply.unit_choices;
+    if (!find_host(lane, reply.ip, err) || !equip(lane, reply.asker_unit, err))
         return false;
     check(lane, reply.pid);
     return true;
+}
+
+/* With no transport left, the fault that took the best one away says most. */
+static void take_refusal(struct lane *lane, const struct error *refusal)
+{
+    struct error why = *refusal;
+    if (why.code == STATUS_NO_TRANSPORT && reason_names_a_link(why.detail))
+        why.code = STATUS_UNAVAILABLE;
+    if (!lane_is_trial(lane) &&
+        (why.code == STATUS_NO_TRANSPORT || why.code == STATUS_UNAVAILABLE)) {
+        const struct error *cause = setbacks_cause(lane->owner, lane->peer);
+        if (cause && (cause->code == why.code || cause->code == STATUS_UNAVAILABLE))
+            why = *cause;
+        setbacks_forgive(lane->owner, lane->peer);
+    }
+    lane_drop(lane, &why);
 }
 
 /* By id, because the peer must be told if it has agreed to a lane that is gone by now. */
@@ -191,20 +211,28 @@ static void open_replied(uint64_t id, json_t *result, const struct error *err)
     if (!lane)
         return;
     if (err)
-        lane_drop(lane, err);
+        take_refusal(lane, err);
     else if (!take_open_reply(lane, result, &why))
         lane_close(lane, &why, NO_CALLBACK);
 }
 
-void setup_ask(struct lanes *lanes, const char *peer, int rail)
+void setup_ask(struct lanes *lanes, const char *peer, int rail, bool needed)
 {
     struct error err;
     uint64_t id = random_u64() | 1;
-    struct open_request request = {.lane = id ^ 1, .rail = rail};
-    if (transports_offer(&lanes->transports, &request.offer, &err) &&
-        lane_new(lanes, id, peer, rail, &err))
+    struct open_request request = {.lane = id ^ 1, .rail = rail, .needed = needed};
+    struct lane *lane = make_offer(lanes, peer, &request.offer, &err)
+                            ? lane_new(lanes, id, peer, rail, &err)
+                            : NULL;
+    if (lane) {
+        lane->needed = needed;
+        if (lane_is_trial(lane))
+            trials_narrow(lanes, peer, &request.offer);
+        else
+            setbacks_withdraw(lanes, peer, &request.offer);
         peers_call(peer, "lanes.open", codec_encode(&open_request_codec, &request),
                    lanes->settings->conn_timeout, loop_callback(lanes->loop, open_replied, id));
+    }
     codec_clear(&open_request_codec, &request);
 }
 
@@ -222,14 +250,32 @@ static bool settle_crossed_requests(struct lanes *lanes, const char *peer, int r
     return true;
 }
 
-static bool agree(const struct lanes *lanes, const struct offer *theirs,
-                  struct agreement *agreement, struct error *err)
+/* A trial stands beside the lane that it would replace, and does not count against max_endpoints.
+ */
+static bool has_room(struct lanes *lanes, const char *peer, const struct open_request *request,
+                     struct error *err)
+{
+    if (request->rail != TRIAL_RAIL)
+        return capacity_make(lanes, 1, request->needed, err);
+    return trials_fallback_lane(lanes, peer) ||
+           fail(err, STATUS_BUSY, "%s has no lane that a trial could replace", peers_self());
+}
+
+static bool agree(const struct lanes *lanes, const char *peer, const struct offer *theirs,
+                  struct open_reply *reply, struct error *err)
 {
     struct offer ours;
     if (!transports_checked(&lanes->transports))
         return fail(err, STATUS_BUSY, "%s is still checking its transports", peers_self());
-    bool agreed = transports_offer(&lanes->transports, &ours, err) &&
-                  agreement_reach(&ours, theirs, agreement, err);
+    bool agreed = make_offer(lanes, peer, &ours, err) &&
+                  agreement_reach(&ours, theirs, &reply->agreement, err);
+    if (agreed && is_on_hfi(&reply->agreement)) {
+        struct unit_pair pair = units_choose(lanes, peer, &ours, theirs);
+        reply->own_unit = pair.ours.unit;
+        reply->asker_unit = pair.theirs.unit;
+        reply->unit_choices = (unsigned)MAX(ours.units.count, theirs->units.count);
+        reply->declined = pair.theirs.contexts != CONTEXTS_FREE;
+    }
     codec_clear(&offer_codec, &ours);
     return agreed;
 }
@@ -239,16 +285,21 @@ static bool accept_lane(struct lanes *lanes, const char *peer, const struct open
                         struct open_reply *reply, struct error *err)
 {
     if (!lanes_welcome(err) || !peers_check(peer, err) ||
-        !agree(lanes, &request->offer, &reply->agreement, err))
+        !agree(lanes, peer, &request->offer, reply, err))
         return false;
-    if (!settle_crossed_requests(lanes, peer, request->rail, err) || !capacity_make(lanes, 1, err))
+    if (reply->declined)
+        return true;
+    if (!settle_crossed_requests(lanes, peer, request->rail, err) ||
+        !has_room(lanes, peer, request, err))
         return false;
     struct lane *lane = lane_new(lanes, request->lane & ~1ULL, peer, request->rail, err);
     if (!lane)
         return false;
     lane->agreement = reply->agreement;
+    lane->needed = request->needed;
+    lane->peer_unit = reply->asker_unit;
     COPY_TEXT(lane->host, reply->ip);
-    if (!equip(lane, err)) {
+    if (!equip(lane, reply->own_unit, err)) {
         lane_free(lane);
         return false;
     }
@@ -260,7 +311,7 @@ static void serve_open(void *lanes, json_t *args, struct callback callback)
 {
     struct error err;
     struct open_request request;
-    struct open_reply reply = {0};
+    struct open_reply reply = {.own_unit = NO_UNIT, .asker_unit = NO_UNIT};
     COPY_TEXT(reply.node, peers_self());
     COPY_TEXT(reply.ip, text_at(args, "local_ip"));
     if (codec_decode(&open_request_codec, args, &request, &err) &&
@@ -283,8 +334,10 @@ static struct lane *called(const struct lanes *lanes, const json_t *args, enum l
         return lane;
     }
     DL_SEARCH_SCALAR(lanes->list, lane, id, hex_at(args, "lane"));
-    if (lane && lane->why.code)
-        callback_error(callback, &lane->why);
+    const struct error *why =
+        lane ? &lane->why : setbacks_of_lane(lanes, text_at(args, "from"), hex_at(args, "lane"));
+    if (why && why->code)
+        callback_error(callback, why);
     else
         callback_fail(callback, STATUS_LANE_FAILED, "%s has given the lane up", peers_self());
     return NULL;
@@ -343,9 +396,15 @@ static void take_connected(struct lane *lane, json_t *message)
     for (size_t i = 0; i < json_array_size(cpus); i++)
         CPU_SET((size_t)json_integer_value(json_array_get(cpus, i)), &lane->cpus);
     lane->progress_thread = (int)int_at(message, "thread");
-    lane->idle_since = clock_now();
-    lanes->stats.opened++;
+    lane->idle_since = lane->tried_at = clock_now();
+    lanes->stats.opened += !lane_is_trial(lane);
     lane_enter(lane, LANE_CONNECTED);
+    setbacks_note_success(lane);
+    if (lane_is_trial(lane)) {
+        if (lane_is_ours(lane))
+            trials_passed(lane);
+        return;
+    }
     log_at(LEVEL_TRACE, "lanes", agreement->transport, "worker %d has a lane to %s",
            (int)lane->process->pid, lane->peer);
     if (*agreement->fallback)
@@ -364,6 +423,7 @@ void setup_heard(struct lane *lane, const char *op, json_t *message)
     } else if (!strcmp(op, "checked")) {
         settle_copy_mode(lane, allowed && lane->cross_memory);
     } else if (!strcmp(op, "opened")) {
+        lane->opened_at = clock_now();
         COPY_TEXT(lane->address, text_at(message, "address"));
         if (lane_is_ours(lane))
             call(lane, "lanes.connect", json_pack("{ss}", "address", lane->address),
@@ -393,6 +453,7 @@ static void peer_restarted(json_t *args, struct callback callback)
     struct error err;
     struct lane *lane, *after;
     error_set(&err, STATUS_LANE_FAILED, "%s has restarted", text_at(args, "node"));
+    setbacks_forgive(lanes_instance(), text_at(args, "node"));
     DL_FOREACH_SAFE(lanes_instance()->list, lane, after) {
         if (lane->process && lane->state != LANE_CLOSING &&
             !strcmp(lane->peer, text_at(args, "node")))

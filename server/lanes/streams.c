@@ -46,7 +46,8 @@ static void finish(struct lanes *lanes, struct stream *stream, json_t *progress,
 
 static bool takes_streams(const struct lane *lane)
 {
-    return lane && lane->state == LANE_CONNECTED && !lane->retiring && lane->sending < MOST_STREAMS;
+    return lane && lane->state == LANE_CONNECTED && !lane->retiring && !lane_is_trial(lane) &&
+           lane->sending < MOST_STREAMS;
 }
 
 static struct lane *least_used(const struct lanes *lanes, const char *peer)
@@ -73,9 +74,9 @@ static struct lane *find_lane(struct lanes *lanes, struct stream *stream)
         return takes_streams(own) ? own : NULL;
     if (clock_now() < stream->retry_at || !transports_checked(&lanes->transports))
         return NULL;
-    if (!capacity_make(lanes, strcmp(stream->peer, peers_self()) ? 1 : 2, &stream->waiting))
+    if (!capacity_make(lanes, strcmp(stream->peer, peers_self()) ? 1 : 2, true, &stream->waiting))
         return capacity_is_coming(lanes) ? NULL : any;
-    setup_ask(lanes, stream->peer, rail_of(stream));
+    setup_ask(lanes, stream->peer, rail_of(stream), true);
     return NULL;
 }
 
@@ -99,8 +100,9 @@ static void place(struct lanes *lanes, struct stream *stream)
     }
     struct lane *lane = find_lane(lanes, stream);
     if (lane && *lane->agreement.fallback && !stream->allow_fallback) {
-        error_set(&err, STATUS_NO_TRANSPORT, "allow_fallback is false, and only %s is left: %s",
-                  lane->agreement.transport, lane->agreement.fallback);
+        error_set(&err, lane->agreement.may_return ? STATUS_UNAVAILABLE : STATUS_NO_TRANSPORT,
+                  "allow_fallback is false, and only %s is left: %s", lane->agreement.transport,
+                  lane->agreement.fallback);
         finish(lanes, stream, NULL, &err);
     } else if (lane) {
         DL_DELETE(lanes->waiting, stream);
@@ -143,7 +145,7 @@ void stream_request(struct stream *stream)
 }
 
 /* The pause is random, so that two nodes that keep refusing each other fall out of step. */
-void streams_refuse(const struct lane *lane, const struct error *why)
+void streams_refuse(const struct lane *lane, const struct error *why, bool again)
 {
     struct lanes *lanes = lane->owner;
     const char *peer = lane->peer;
@@ -160,6 +162,8 @@ void streams_refuse(const struct lane *lane, const struct error *why)
             stream->shares = stream->refusals >= REFUSALS_BEFORE_SHARING && least_used(lanes, peer);
         } else if (least_used(lanes, peer)) { /* one rail is out of order */
             stream->shares = true;
+        } else if (again) {
+            stream->waiting = *why;
         } else {
             finish(lanes, stream, NULL, why);
         }

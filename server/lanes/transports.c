@@ -41,8 +41,7 @@ static void announce(const struct transports *transports)
 
 static void dismiss(struct transport_state *state)
 {
-    state->process->calls = NULL;
-    process_kill(state->process);
+    process_abandon(state->process);
     state->process = NULL;
 }
 
@@ -226,8 +225,9 @@ bool transports_offer(const struct transports *transports, struct offer *offer, 
             return fail_memory(err);
         COPY_TEXT(entry->name, state->listed.name);
         COPY_TEXT(entry->transport, state->info.name);
-        COPY_TEXT(entry->reason, reason ? reason->detail : "");
         entry->available = is_available(state);
+        if (reason)
+            offer_withdraw(entry, reason);
         entry->wanted = state->listed.allowed && state->unusable.code != STATUS_NOT_FOUND;
     }
     return true;

@@ -10,8 +10,9 @@
  *   start {id, role, ...}                 accepted {id}, for a receiver that is ready
  *   abort {id}                            note {id, kind, note}: a failed or skipped file
  *   pace {congested}                      ended {id, progress, error}
- *   close                                 status {counts, details, streams}: the heartbeat
+ *   close {at_once}                       status {counts, details, streams}: the heartbeat
  *                                         failed {error}, and the worker exits
+ *                                         closed: its endpoint is, but storage holds the process
  */
 #pragma once
 

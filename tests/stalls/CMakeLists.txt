@@ -1,0 +1,1 @@
+psmgate_test(bulk USES copying)
