@@ -36,7 +36,8 @@ void clock_sleep(double seconds)
 
 void clock_format(double wall, char text[TIME_TEXT_SIZE])
 {
-    struct timespec time = clock_timespec(wall);
+    /* A time that clock_parse gave may lie just under its millisecond. */
+    struct timespec time = clock_timespec(wall + 1e-5);
     struct tm parts;
     size_t used = strftime(text, TIME_TEXT_SIZE, "%FT%T", gmtime_r(&time.tv_sec, &parts));
     snprintf(text + used, TIME_TEXT_SIZE - used, ".%03ldZ", time.tv_nsec / 1000000);

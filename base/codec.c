@@ -163,15 +163,14 @@ static bool decode_hex(const struct field *field, const json_t *given, uint64_t 
 static bool decode_time(const struct field *field, const json_t *given, double *member,
                         struct error *err)
 {
-    double seconds = json_number_value(given), now = clock_wall();
-    *member = now + seconds;
-    bool read = json_is_string(given) ? clock_parse(json_string_value(given), member) : seconds > 0;
-    if (field->max == 0)
-        return (read && json_is_string(given)) || fail_form(field, "an RFC 3339 time", err);
-    return (read && *member <= now + field->max) ||
-           fail(err, STATUS_INVALID,
-                "'%s' must be seconds from now, or a time such as 2030-01-31T18:00:00Z, at most "
-                "%.0f days ahead",
+    double seconds = json_number_value(given);
+    *member = clock_wall() + seconds;
+    if (json_is_string(given) ? clock_parse(json_string_value(given), member)
+                              : seconds > 0 && seconds <= field->max)
+        return true;
+    return fail(err, STATUS_INVALID,
+                "'%s' must be seconds from now, up to %.0f days, or a time such as "
+                "2030-01-31T18:00:00Z",
                 field->key, field->max / 86400);
 }
 

@@ -53,7 +53,8 @@
     X(NO_MEMORY, "out_of_memory", 503, "Out of memory")                                            \
     X(TIMEOUT, "timed_out", 504, "No answer in time")                                              \
     X(DEADLINE, "deadline_exceeded", 504, "The deadline has passed")                               \
-    X(NO_SPACE, "no_space", 507, "No space left")
+    X(NO_SPACE, "no_space", 507, "No space left")                                                  \
+    X(NOT_MOUNTED, "export_not_mounted", 503, "The export is not mounted")
 
 enum status {
 #define X(name, code, http, title) STATUS_##name,

@@ -1,1 +1,1 @@
-psmgate_folder(storage USES base)
+psmgate_folder(storage USES base PACKAGES libxxhash)

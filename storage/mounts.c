@@ -6,15 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A line of /proc/self/mountinfo. */
-struct mount {
-    long parent;
-    char device[32];
-    char source[PATH_MAX]; /* the folder of the file system that is mounted */
-    char point[PATH_MAX];
-};
-
-static long mount_id(int fd)
+long mount_id(int fd)
 {
     char path[64], text[1024];
     struct error ignored;
@@ -39,26 +31,42 @@ static void take_field(char **rest, char *field, size_t size)
     field[used] = '\0';
 }
 
-static bool read_mount(long id, struct mount *mount)
+void mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg)
 {
     FILE *table = fopen("/proc/self/mountinfo", "re");
-    if (!table)
-        return false;
-    char *line = NULL, *rest = NULL;
-    size_t room = 0;
-    bool found = false;
-    while (!found && getline(&line, &room, table) > 0)
-        found = strtol(line, &rest, 10) == id;
-    if (found) {
-        mount->parent = strtol(rest, &rest, 10);
+    struct mount mount;
+    char *line = NULL, *rest;
+    for (size_t room = 0; table && getline(&line, &room, table) > 0;) {
+        mount.id = strtol(line, &rest, 10);
+        mount.parent = strtol(rest, &rest, 10);
         rest++;
-        take_field(&rest, mount->device, sizeof mount->device);
-        take_field(&rest, mount->source, sizeof mount->source);
-        take_field(&rest, mount->point, sizeof mount->point);
+        take_field(&rest, mount.device, sizeof mount.device);
+        take_field(&rest, mount.root, sizeof mount.root);
+        take_field(&rest, mount.point, sizeof mount.point);
+        rest = rest ? strstr(rest, " - ") : NULL;
+        rest = rest ? rest + strlen(" - ") : NULL;
+        take_field(&rest, mount.type, sizeof mount.type);
+        take_field(&rest, mount.source, sizeof mount.source);
+        visit(arg, &mount);
     }
     free(line);
-    fclose(table);
-    return found;
+    if (table)
+        fclose(table);
+}
+
+static void take_if_wanted(void *arg, const struct mount *mount)
+{
+    struct mount *wanted = arg;
+    if (mount->id == wanted->id)
+        *wanted = *mount;
+}
+
+static bool read_mount(long id, struct mount *mount)
+{
+    mount->id = id;
+    *mount->point = '\0';
+    mounts_visit(take_if_wanted, mount);
+    return *mount->point;
 }
 
 /* What follows `folder` in `path`, without a leading slash; NULL if it lies elsewhere. */
@@ -72,7 +80,7 @@ static const char *below(const char *path, const char *folder)
 
 static bool is_bound_onto_itself(const struct mount *mount, const struct mount *parent)
 {
-    const char *source = below(mount->source, parent->source);
+    const char *source = below(mount->root, parent->root);
     const char *point = below(mount->point, parent->point);
     return !strcmp(mount->device, parent->device) && source && point && !strcmp(source, point);
 }

@@ -3,6 +3,19 @@
 
 #include "storage/confine.h"
 
+/* A line of /proc/self/mountinfo. */
+struct mount {
+    long id, parent;
+    char device[32], type[64];
+    char source[PATH_MAX]; /* as given to mount(8) */
+    char root[PATH_MAX];   /* the folder of the file system that is mounted */
+    char point[PATH_MAX];
+};
+
+void mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg);
+/* The id of the mount that an open file is on, or -1. */
+long mount_id(int fd);
+
 /*
  * The mount point of an open root; "/" if that cannot be told. A folder that is bound onto itself,
  * as systemd's ReadWritePaths does, is not a mount point.

@@ -1,7 +1,6 @@
 #include "storage/spool.h"
 
 #include "base/file.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "storage/staged.h"
 
@@ -301,15 +300,4 @@ void spools_find_unused(const char *state_dir, double before,
             found(arg, transfer);
     }
     closedir(spools);
-}
-
-static void expire(void *state_dir, uint64_t transfer)
-{
-    if (spool_release(state_dir, transfer, true, true))
-        log_info("transfers", "removed what the abandoned transfer %016" PRIx64 " left", transfer);
-}
-
-void spools_expire(const char *state_dir, double before)
-{
-    spools_find_unused(state_dir, before, expire, (void *)state_dir);
 }

@@ -70,5 +70,3 @@ bool spool_release(const char *state_dir, uint64_t transfer, bool sweep, bool re
 /* Calls `found` for each spool that nobody has used since the wall time `before`. */
 void spools_find_unused(const char *state_dir, double before,
                         void (*found)(void *arg, uint64_t transfer), void *arg);
-/* Releases every spool that nobody has used since the wall time `before`. */
-void spools_expire(const char *state_dir, double before);

@@ -79,8 +79,9 @@ static bool foresee_sending(struct receiver *receiver, const struct infile *file
 {
     struct landing landing = {.known = false};
     struct stat old;
-    return !receiver->tree.dry_run || dry_run_foresee(receiver, &landing, &file->entry,
-                                                      fstat(file->fd, &old) ? NULL : &old, err);
+    return !receiver->tree.plan.options.dry_run ||
+           dry_run_foresee(receiver, &landing, &file->entry, fstat(file->fd, &old) ? NULL : &old,
+                           err);
 }
 
 static bool open_to_compare(struct inbound *request, struct infile *file, struct error *err)
@@ -90,8 +91,8 @@ static bool open_to_compare(struct inbound *request, struct infile *file, struct
     const struct place *place = &file->cursor.place;
     const struct entry_head *head = &file->entry.head;
     struct stat info;
-    bool damaged =
-        !tree->dry_run && spool_is_damaged(&receiver->spool, path_hash(file->entry.path));
+    bool damaged = !tree->plan.options.dry_run &&
+                   spool_is_damaged(&receiver->spool, path_hash(file->entry.path));
     if (!damaged && cursor_move(&file->cursor, tree, file->entry.path, err))
         file->fd = openat(place->folder, place->name, O_RDONLY | INFILE_FLAGS);
     request->reply.offset = file->have = head->size;
@@ -101,7 +102,7 @@ static bool open_to_compare(struct inbound *request, struct infile *file, struct
         return foresee_sending(receiver, file, err);
     }
     file->mode_only =
-        tree->existing == EXISTING_UPDATE && mtime_matches(head, &info, place->folder);
+        tree->plan.options.existing == EXISTING_UPDATE && mtime_matches(head, &info, place->folder);
     if (file->mode_only) {
         request->reply.outcome = OUTCOME_STAGED;
         file->verified = head->size;
@@ -196,7 +197,7 @@ static bool commit_compared(struct receiver *receiver, struct infile *file, stru
 {
     struct entry *entry = &file->entry;
     struct stat info;
-    if (receiver->tree.dry_run)
+    if (receiver->tree.plan.options.dry_run)
         return true;
     if (!stream_is_live(&receiver->stream, err))
         return false;
@@ -227,8 +228,9 @@ static bool commit(struct inbound *request, struct infile *file, struct error *e
     struct receiver *receiver = receiver_of(request);
     const struct tree *tree = &receiver->tree;
     uint64_t size = file->entry.head.size;
-    bool striped = has_flag(file, ENTRY_STRIPED) && tree->stripes > 1;
-    if (file->verified != (striped ? stripe_share(size, tree->stripe, tree->stripes) : size))
+    bool striped = has_flag(file, ENTRY_STRIPED) && tree->plan.stripes > 1;
+    if (file->verified !=
+        (striped ? stripe_share(size, tree->plan.stripe, tree->plan.stripes) : size))
         return fail(err, STATUS_BAD_REPLY, "not all of it has arrived");
     if (!has_flag(file, ENTRY_COMPARE))
         return staged_commit(request, err);

@@ -53,9 +53,9 @@ bool folder_stands_alone(const struct receiver *receiver, const char *asked,
         return true;
     errno = EEXIST;
     if (!path_within(place->path, receiver->tree.path) &&
-        (receiver->tree.dry_run ||
+        (receiver->tree.plan.options.dry_run ||
          spool_claim(&receiver->spool,
-                     hash_bytes(place->path, strlen(place->path), receiver->tree.run),
+                     hash_bytes(place->path, strlen(place->path), receiver->tree.plan.run),
                      path_hash(asked))))
         return true;
     if (errno != EEXIST)

@@ -40,11 +40,11 @@ static enum outcome judge(const struct receiver *receiver, const struct place *p
                 (uint64_t)info->st_size == entry->head.size;
     if (file && spool_has_receipt(&receiver->spool, receipt_of(entry, info)))
         return OUTCOME_PRESENT;
-    if (tree->existing == EXISTING_KEEP)
+    if (tree->plan.options.existing == EXISTING_KEEP)
         return OUTCOME_SKIPPED;
-    if (tree->existing == EXISTING_REPLACE)
+    if (tree->plan.options.existing == EXISTING_REPLACE)
         return OUTCOME_SEND;
-    if (file && tree->existing == EXISTING_CHECKSUM)
+    if (file && tree->plan.options.existing == EXISTING_CHECKSUM)
         return OUTCOME_COMPARE;
     /* An offered mode takes no account of an ACL. The one to set comes when the file is opened. */
     if (file && mtime_matches(&entry->head, info, place->folder))
@@ -87,7 +87,7 @@ enum outcome offer_answer(struct receiver *receiver, struct cursor *cursor, stru
     if (!folder && !taken && !is_left_to_sending(err))
         return OUTCOME_FAILED;
     enum outcome outcome = taken ? judge(receiver, &cursor->place, entry, &info) : OUTCOME_SEND;
-    if (outcome == OUTCOME_SEND && receiver->tree.dry_run &&
+    if (outcome == OUTCOME_SEND && receiver->tree.plan.options.dry_run &&
         !dry_run_foresee(receiver, landing, entry, taken ? &info : NULL, err))
         return OUTCOME_FAILED;
     if (outcome == OUTCOME_PRESENT) {

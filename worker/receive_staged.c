@@ -38,15 +38,15 @@ static uint64_t stripe_receipt(const struct tree *tree, const struct infile *fil
     const uint64_t parts[] = {
         path_hash(file->entry.path),     file->entry.head.version, info.stx_ino,
         (uint64_t)info.stx_btime.tv_sec, info.stx_btime.tv_nsec,   stripe};
-    return hash_bytes(parts, sizeof parts, tree->run);
+    return hash_bytes(parts, sizeof parts, tree->plan.run);
 }
 
 static bool stripes_sent_all(const struct receiver *receiver, const struct infile *file)
 {
     const struct tree *tree = &receiver->tree;
-    bool all =
-        tree->stripes <= 1 && tree->stripes_before > 1 && file->have == file->entry.head.size;
-    for (unsigned stripe = 0; all && stripe < tree->stripes_before; stripe++)
+    bool all = tree->plan.stripes <= 1 && tree->plan.stripes_before > 1 &&
+               file->have == file->entry.head.size;
+    for (unsigned stripe = 0; all && stripe < tree->plan.stripes_before; stripe++)
         all = spool_has_receipt(&receiver->spool, stripe_receipt(tree, file, stripe));
     return all;
 }
@@ -129,7 +129,8 @@ bool staged_open(struct inbound *request, struct error *err)
     struct infile *file = request->item;
     const struct place *place = &file->cursor.place;
     struct stat info;
-    if (receiver->tree.dry_run || (has_flag(file, ENTRY_STRIPED) && receiver->tree.stripes <= 1))
+    if (receiver->tree.plan.options.dry_run ||
+        (has_flag(file, ENTRY_STRIPED) && receiver->tree.plan.stripes <= 1))
         return fail(err, STATUS_BAD_REPLY, "a frame out of turn");
     staged_name(file->staged, receiver->spool.owners.present, path_hash(file->entry.path));
     if (!folder_enter(receiver, &file->cursor, file->entry.path, err) ||
@@ -142,7 +143,7 @@ bool staged_open(struct inbound *request, struct error *err)
     }
     /* On a first attempt, whatever is there is the other stripes' work. */
     file->have =
-        has_flag(file, ENTRY_STRIPED) && !receiver->tree.resume ? 0 : (uint64_t)info.st_size;
+        has_flag(file, ENTRY_STRIPED) && !receiver->tree.plan.resume ? 0 : (uint64_t)info.st_size;
     request->reply.offset = file->have;
     if (stripes_sent_all(receiver, file)) {
         request->reply.outcome = OUTCOME_STAGED;
@@ -158,7 +159,7 @@ bool staged_open(struct inbound *request, struct error *err)
 
 static bool commit_stripe(struct receiver *receiver, struct infile *file, struct error *err)
 {
-    uint64_t receipt = stripe_receipt(&receiver->tree, file, receiver->tree.stripe);
+    uint64_t receipt = stripe_receipt(&receiver->tree, file, receiver->tree.plan.stripe);
     if (fdatasync(file->fd) != 0)
         return staged_fail(receiver, file, "sync", err);
     if (!staged_close(receiver, file, err))

@@ -57,7 +57,7 @@ bool receiver_admits(const struct receiver *receiver, const struct entry *entry,
 enum outcome receiver_publish(const struct receiver *receiver, const struct place *place,
                               const char *staged, struct error *err)
 {
-    bool keeps = receiver->tree.existing == EXISTING_KEEP;
+    bool keeps = receiver->tree.plan.options.existing == EXISTING_KEEP;
     if (!stream_is_live(&receiver->stream, err))
         return OUTCOME_FAILED;
     if (staged_publish(place->folder, staged, place->name, !keeps))
@@ -83,17 +83,17 @@ static bool open_spool(struct receiver *receiver, struct error *err)
     struct spool *spool = &receiver->spool;
     const char *node = worker.settings->node_name;
     const struct spool_user user = {.state_dir = worker.settings->state_dir,
-                                    .transfer = tree->transfer,
-                                    .owner = hash_bytes(node, strlen(node), tree->transfer),
-                                    .stripe = tree->stripes > 1 ? (int)tree->stripe : -1};
+                                    .transfer = tree->plan.transfer,
+                                    .owner = hash_bytes(node, strlen(node), tree->plan.transfer),
+                                    .stripe = tree->plan.stripes > 1 ? (int)tree->plan.stripe : -1};
     if (!stream_is_live(&receiver->stream, err) || !spool_open(spool, &user, &tree->root, err) ||
-        (tree->resume && !spool_load_receipts(spool, err)))
+        (tree->plan.resume && !spool_load_receipts(spool, err)))
         return false;
-    if (tree->stripes > 1)
+    if (tree->plan.stripes > 1)
         return true;
     const int flags = O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC;
     unlinkat(spool->folder, "feed", 0);
-    if (receiver->relays)
+    if (receiver->tree.plan.relay)
         receiver->feed.fd = openat(spool->folder, "feed", flags, 0600);
     receiver->folders.fd = openat(spool->folder, "attributes", flags, 0600);
     return receiver->folders.fd >= 0 ||
@@ -104,7 +104,8 @@ static void open_work(struct task *task)
 {
     struct receiver *receiver = (struct receiver *)task->stream;
     struct error *err = &receiver->opening;
-    if (tree_open(&receiver->tree, err) && (receiver->tree.dry_run || open_spool(receiver, err)))
+    if (tree_open(&receiver->tree, err) &&
+        (receiver->tree.plan.options.dry_run || open_spool(receiver, err)))
         err->code = STATUS_OK;
 }
 
@@ -123,11 +124,12 @@ static void end_work(struct task *task)
     struct inbound *request = (struct inbound *)task;
     struct receiver *receiver = receiver_of(request);
     struct error err;
-    if (!inbound_verify(request) || receiver->tree.dry_run || receiver->tree.stripes > 1)
+    if (!inbound_verify(request) || receiver->tree.plan.options.dry_run ||
+        receiver->tree.plan.stripes > 1)
         return;
     receiver_feed(receiver, NULL, request->frame.offset);
     /* A file that was staged once may have left the source since. */
-    if (receiver->tree.resume || request->frame.offset)
+    if (receiver->tree.plan.resume || request->frame.offset)
         spool_sweep(&receiver->spool, &receiver->tree.root);
     if (!folders_finish(receiver, &err))
         inbound_fail(request, OUTCOME_FAILED, &err);
@@ -174,7 +176,7 @@ static void serve(struct stream *stream, struct inbound *request)
     request->item = NULL;
     request->content = 0;
     if (!receiver->opened || (type == FRAME_END && receiver->requests) ||
-        (receiver->tree.dry_run && (type == FRAME_PACK || type == FRAME_DATA))) {
+        (receiver->tree.plan.options.dry_run && (type == FRAME_PACK || type == FRAME_DATA))) {
         inbound_fail(request, OUTCOME_GONE,
                      &(struct error){STATUS_BAD_REPLY, "a frame out of turn"});
         wire_reply(request);
@@ -212,15 +214,14 @@ static void release(struct stream *stream)
     root_close(&receiver->tree.root);
 }
 
-struct stream *receiver_new(json_t *message)
+struct stream *receiver_new(const struct start *start)
 {
     static const struct stream_ops ops = {pump, serve, describe, release};
     struct receiver *receiver = calloc(1, sizeof *receiver);
     if (!receiver)
         return NULL;
     receiver->stream.ops = &ops;
-    tree_from_message(&receiver->tree, message);
-    receiver->relays = bool_at(message, "relay");
+    tree_init(&receiver->tree, start);
     receiver->warnings = WARNINGS_NONE;
     receiver->forecast = (struct forecast){.lock = PTHREAD_MUTEX_INITIALIZER};
     receiver->spool = SPOOL_CLOSED;

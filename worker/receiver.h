@@ -39,7 +39,7 @@ struct receiver {
     struct records feed;    /* for the nodes that this one relays to; closed if there are none */
     struct warnings warnings;
     struct forecast forecast;
-    bool relays, opened;
+    bool opened;
     struct task task;
     struct error opening;
     unsigned requests; /* being served */

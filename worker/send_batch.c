@@ -45,7 +45,7 @@ static bool take_for_stripe(const struct tree *tree, struct entry *entry)
         entry->head.flags |= ENTRY_STRIPED;
         return true;
     }
-    return path_hash(entry->path) % tree->stripes == tree->stripe;
+    return path_hash(entry->path) % tree->plan.stripes == tree->plan.stripe;
 }
 
 static void gather_work(struct task *task)
@@ -147,7 +147,7 @@ static void pack_rest(struct slot *slot, int count)
 static void want(struct slot *slot, int index, struct entry *entry, enum outcome outcome)
 {
     struct sender *sender = sender_of(slot);
-    bool compare = outcome == OUTCOME_COMPARE, dry_run = sender->source.tree.dry_run;
+    bool compare = outcome == OUTCOME_COMPARE, dry_run = sender->source.tree.plan.options.dry_run;
     if (entry->head.flags & ENTRY_ABSENT) {
         sender_fail(sender, entry, &(struct error){STATUS_NOT_FOUND, "the relay lacks it"});
     } else if (compare && entry->head.flags & ENTRY_STRIPED) {
@@ -224,7 +224,8 @@ static void pack_then(struct task *task)
 static bool must_offer(const struct sender *sender)
 {
     const struct tree *tree = &sender->source.tree;
-    return tree->resume || tree->dry_run || tree->existing != EXISTING_REPLACE;
+    return tree->plan.resume || tree->plan.options.dry_run ||
+           tree->plan.options.existing != EXISTING_REPLACE;
 }
 
 static void take_batch(struct slot *slot)

@@ -109,7 +109,7 @@ static void give_up_or_repeat(struct sender *sender, struct outfile *file)
 {
     sender->done.bytes -= file->counted;
     file->counted = 0;
-    if (file->differs && !file->err.code && sender->source.tree.dry_run) {
+    if (file->differs && !file->err.code && sender->source.tree.plan.options.dry_run) {
         sender_finish(sender, &file->entry, OUTCOME_DONE, file->expected);
     } else if (!file->err.code || tries_again(sender, file)) {
         stream_close_fd(&sender->stream, &file->fd);
@@ -261,7 +261,7 @@ static void seek_then(struct task *task)
 /* A dry run opens a file that it would send, to see that it could. */
 static bool is_only_tried(const struct sender *sender, const struct outfile *file)
 {
-    return sender->source.tree.dry_run && !(file->entry.head.flags & ENTRY_COMPARE);
+    return sender->source.tree.plan.options.dry_run && !(file->entry.head.flags & ENTRY_COMPARE);
 }
 
 static void open_work(struct task *task)
@@ -337,7 +337,7 @@ static void open_then(struct task *task)
 static void skip_other_stripes(const struct tree *tree, struct outfile *file)
 {
     if (file->entry.head.flags & ENTRY_STRIPED)
-        while (file->offset / STRIPE_SIZE % tree->stripes != tree->stripe)
+        while (file->offset / STRIPE_SIZE % tree->plan.stripes != tree->plan.stripe)
             file->offset += STRIPE_SIZE;
 }
 

@@ -17,7 +17,7 @@ enum {
 };
 #define CENSUS_AFTER_SECONDS 0.5
 
-static void spend(struct slot *slot, enum stage stage)
+static void spend(struct slot *slot, enum wait_stage stage)
 {
     sender_of(slot)->slot_seconds[stage] += worker.now - slot->since;
     slot->since = worker.now;
@@ -40,7 +40,7 @@ void sender_work(struct slot *slot, struct job_group *group, void (*work)(struct
 
 bool sender_worked(struct slot *slot)
 {
-    spend(slot, STAGE_SOURCE);
+    spend(slot, WAIT_SOURCE);
     if (slot->err.code == STATUS_UNAVAILABLE)
         stream_end(slot->stream, &slot->err);
     return goes_on(slot);
@@ -50,9 +50,9 @@ bool sender_replied(struct slot *slot, const struct frame *reply, const uint8_t 
 {
     struct sender *sender = sender_of(slot);
     double busy = fmin(reply->busy_us / 1e6, worker.now - slot->since);
-    sender->slot_seconds[STAGE_DESTINATION] += busy;
+    sender->slot_seconds[WAIT_DESTINATION] += busy;
     slot->since += busy;
-    spend(slot, STAGE_TRANSPORT);
+    spend(slot, WAIT_TRANSPORT);
     sender->resent += slot->resends;
     sender->bytes_sent += (uint64_t)slot->resends * slot->content;
     worker.bytes_sent += (uint64_t)slot->resends * slot->content;
@@ -93,7 +93,7 @@ static unsigned send_due(struct sender *sender)
     struct slot *slot, *after;
     unsigned count = 0;
     DL_FOREACH_SAFE(sender->held, slot, after) {
-        spend(slot, STAGE_THROTTLE);
+        spend(slot, WAIT_THROTTLE);
         if (slot->due > worker.now && !sender->stream.ending) {
             wake_by(slot->due);
             count++;
@@ -111,8 +111,9 @@ uint64_t sender_share(const struct sender *sender, const struct entry_head *head
     const struct tree *tree = &sender->source.tree;
     if (head->type != ENTRY_FILE)
         return 0;
-    return head->flags & ENTRY_STRIPED ? stripe_share(head->size, tree->stripe, tree->stripes)
-                                       : head->size;
+    return head->flags & ENTRY_STRIPED
+               ? stripe_share(head->size, tree->plan.stripe, tree->plan.stripes)
+               : head->size;
 }
 
 static void mark_not_arrived(struct sender *sender, const char *path)
@@ -134,13 +135,13 @@ void sender_finish(struct sender *sender, const struct entry *entry, enum outcom
     sender->done.bytes += bytes;
     /* Holes were never sent, and neither was a file that a checksum showed to be there. */
     if (outcome == OUTCOME_PRESENT && !(entry->head.flags & ENTRY_SPARSE) &&
-        sender->source.tree.existing != EXISTING_CHECKSUM)
+        sender->source.tree.plan.options.existing != EXISTING_CHECKSUM)
         sender->bytes_found += bytes;
     if (entry->head.type == ENTRY_FOLDER || entry->head.flags & ENTRY_STRIPED)
         return;
     sender->done.files++;
     sender->skipped += outcome == OUTCOME_SKIPPED;
-    if (outcome == OUTCOME_SKIPPED && sender->source.tree.existing == EXISTING_KEEP)
+    if (outcome == OUTCOME_SKIPPED && sender->source.tree.plan.options.existing == EXISTING_KEEP)
         mark_not_arrived(sender, entry->path);
 }
 
@@ -155,10 +156,11 @@ void sender_fail(struct sender *sender, const struct entry *entry, const struct 
     }
     if ((special ? sender->specials++ : sender->failed++) >= MOST_NOTES)
         return;
-    json_t *note = error_to_json(err);
-    json_object_set_new(note, "path", json_bytes(*entry->path ? entry->path : "."));
-    control_send("note", json_pack("{so ss so}", "id", json_hex(sender->stream.id), "kind",
-                                   special ? "skipped" : "errors", "note", note));
+    struct file_note note = {special ? NOTE_SKIPPED : NOTE_ERROR,
+                             {*entry->path ? (char *)entry->path : ".", *err}};
+    json_t *message = codec_encode(&file_note_codec, &note);
+    json_object_set_new(message, "id", json_hex(sender->stream.id));
+    control_send("note", message);
 }
 
 /* A second walk that only counts, so that a long copy can say how much is left. */
@@ -185,7 +187,8 @@ static void census_then(struct task *task)
 
 static void take_census(struct sender *sender)
 {
-    bool needed = sends_ahead(sender) ? sender->source.tree.stripe == 0 : !sender->gathered_all;
+    bool needed =
+        sends_ahead(sender) ? sender->source.tree.plan.stripe == 0 : !sender->gathered_all;
     if (!needed || sender->source.follows || sender->census.busy || sender->census.finished ||
         worker.now - sender->started_at < CENSUS_AFTER_SECONDS)
         return;
@@ -278,40 +281,44 @@ static void pump(struct stream *stream)
 }
 
 /* Divides the elapsed time among the stages, in proportion to the time that slots spent in each. */
-static json_t *describe_time(struct sender *sender)
+static void share_out_time(struct sender *sender)
 {
     double sum = 0;
-    for (int stage = 0; stage < STAGES; stage++)
+    for (int stage = 0; stage < WAIT_STAGES; stage++)
         sum += sender->slot_seconds[stage];
-    for (int stage = 0; stage < STAGES && sum > 0; stage++) {
+    for (int stage = 0; stage < WAIT_STAGES && sum > 0; stage++) {
         sender->seconds[stage] +=
             (worker.now - sender->seconds_until) * sender->slot_seconds[stage] / sum;
         sender->slot_seconds[stage] = 0;
-        if (stage == STAGES - 1)
+        if (stage == WAIT_STAGES - 1)
             sender->seconds_until = worker.now;
     }
-    const double *seconds = sender->seconds;
-    return json_pack("[ffff]", seconds[0], seconds[1], seconds[2], seconds[3]);
 }
 
 static json_t *describe(struct stream *stream)
 {
     struct sender *sender = (struct sender *)stream;
-    json_t *progress = json_pack(
-        "{sI sI sI sI sI sI sI sb sb so so}", "bytes_done", (json_int_t)sender->done.bytes,
-        "files_done", (json_int_t)sender->done.files, "files_skipped", (json_int_t)sender->skipped,
-        "files_failed", (json_int_t)sender->failed, "bytes_sent", (json_int_t)sender->bytes_sent,
-        "bytes_found", (json_int_t)sender->bytes_found, "chunks_resent", (json_int_t)sender->resent,
-        "incomplete", sender->incomplete, "congested", pace_backing_off(), "seconds",
-        describe_time(sender), "warnings",
-        warnings_describe(&sender->warnings, &sender->receiver_warnings));
+    struct progress progress = {.done = {(int64_t)sender->done.bytes, (int64_t)sender->done.files,
+                                         (int64_t)sender->skipped, (int64_t)sender->failed},
+                                .bytes_total = -1,
+                                .files_total = -1,
+                                .bytes_sent = (int64_t)sender->bytes_sent,
+                                .chunks_resent = (int64_t)sender->resent,
+                                .bytes_found = (int64_t)sender->bytes_found,
+                                .incomplete = sender->incomplete,
+                                .congested = pace_backing_off()};
+    share_out_time(sender);
+    memcpy(progress.seconds, sender->seconds, sizeof progress.seconds);
+    warnings_sum(&sender->warnings, &sender->receiver_warnings, &progress);
     bool exact = sender->gathered_all && !sends_ahead(sender);
     if (!sender->source.follows && (exact || sender->census.finished)) {
         const struct counts *total = exact ? &sender->seen : &sender->census.counted;
-        json_object_set_new(progress, "bytes_total", json_integer((json_int_t)total->bytes));
-        json_object_set_new(progress, "files_total", json_integer((json_int_t)total->files));
+        progress.bytes_total = (int64_t)total->bytes;
+        progress.files_total = (int64_t)total->files;
     }
-    return progress;
+    json_t *encoded = codec_encode(&progress_codec, &progress);
+    codec_clear(&progress_codec, &progress);
+    return encoded;
 }
 
 static void release(struct stream *stream)
@@ -322,7 +329,7 @@ static void release(struct stream *stream)
     source_close(&sender->source);
 }
 
-struct stream *sender_new(json_t *message)
+struct stream *sender_new(const struct start *start)
 {
     static const struct stream_ops ops = {.pump = pump, .describe = describe, .release = release};
     struct sender *sender = calloc(1, sizeof *sender);
@@ -334,19 +341,12 @@ struct stream *sender_new(json_t *message)
     sender->receiver_warnings = WARNINGS_NONE;
     sender->started_at = sender->seconds_until = worker.now;
     sender->readers.width = MAX(1, worker.cores / 2);
-    sender->bucket.rate = number_at(message, "rate_limit");
-    tree_from_message(&source->tree, message);
-    source->follows = bool_at(message, "follow");
+    sender->bucket.rate = start->send.rate_limit;
+    tree_init(&source->tree, start);
+    source->follows = start->send.follow;
     source->feed = RECORDS_CLOSED;
-
-    size_t index;
-    json_t *glob;
-    json_array_foreach(json_object_get(message, "exclude"), index, glob) {
-        char text[PATH_MAX];
-        COPY_TEXT(text, json_is_string(glob) ? json_string_value(glob) : "");
-        bytes_decode(text);
-        if (!excludes_add(&source->excludes, text, &sender->opening))
+    for (size_t i = 0; i < start->send.exclude.count; i++)
+        if (!excludes_add(&source->excludes, start->send.exclude.items[i], &sender->opening))
             stream_end(&sender->stream, &sender->opening);
-    }
     return &sender->stream;
 }

@@ -16,14 +16,6 @@ enum {
     MOST_FILE_WAITS = 5 /* for its times to settle */
 };
 
-enum stage {
-    STAGE_SOURCE,
-    STAGE_TRANSPORT,
-    STAGE_DESTINATION,
-    STAGE_THROTTLE,
-    STAGES
-};
-
 struct counts {
     uint64_t files, bytes;
 };
@@ -67,7 +59,7 @@ struct sender {
     uint64_t bytes_found; /* at the destination, where an earlier attempt must have sent them */
     bool incomplete;      /* a relay could not pass on everything */
     struct warnings warnings, receiver_warnings;
-    double slot_seconds[STAGES], seconds[STAGES], seconds_until;
+    double slot_seconds[WAIT_STAGES], seconds[WAIT_STAGES], seconds_until;
 };
 
 static inline struct sender *sender_of(const struct slot *slot)
@@ -77,7 +69,7 @@ static inline struct sender *sender_of(const struct slot *slot)
 
 static inline bool sends_ahead(const struct sender *sender)
 {
-    return sender->source.tree.stripes > 1;
+    return sender->source.tree.plan.stripes > 1;
 }
 
 /* sender.c */

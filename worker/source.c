@@ -22,9 +22,9 @@ bool source_open(struct source *source, const char *state_dir, struct error *err
         return false;
     if (!source->follows)
         return (source->walk = walk_new(&source->tree, &source->excludes)) || fail_memory(err);
-    source->feed.fd = spool_peek(state_dir, source->tree.transfer, "feed");
+    source->feed.fd = spool_peek(state_dir, source->tree.plan.transfer, "feed");
     return (source->feed.fd >= 0 &&
-            spool_peek_owner(state_dir, source->tree.transfer, &source->staged_owner)) ||
+            spool_peek_owner(state_dir, source->tree.plan.transfer, &source->staged_owner)) ||
            fail(err, STATUS_NOT_FOUND, "the relay has no feed to follow");
 }
 

@@ -35,21 +35,31 @@ static void report_end(uint64_t id, json_t *progress, const struct error *err)
                                     "error", err->code ? error_to_json(err) : NULL));
 }
 
+static struct stream *transfer_stream_new(const json_t *message, struct error *err)
+{
+    struct start start;
+    if (!codec_decode(&start_codec, message, &start, err))
+        return NULL;
+    struct stream *stream = start.role == ROLE_SEND ? sender_new(&start) : receiver_new(&start);
+    if (stream) {
+        COPY_TEXT(stream->export, start.export);
+        stream->route = hash_bytes(start.export, strlen(start.export), path_hash(start.far_export));
+    }
+    codec_clear(&start_codec, &start);
+    return stream;
+}
+
 void stream_start(json_t *message)
 {
-    const char *role = text_at(message, "role");
-    struct stream *stream = !strcmp(role, "send")      ? sender_new(message)
-                            : !strcmp(role, "receive") ? receiver_new(message)
-                                                       : probe_new(message);
+    struct error err = {STATUS_NO_MEMORY, "out of memory"};
+    bool transfers = choice_index(ROLE_CHOICES, text_at(message, "role")) >= 0;
+    struct stream *stream = transfers ? transfer_stream_new(message, &err) : probe_new(message);
     if (!stream) {
-        report_end(hex_at(message, "id"), NULL, &(struct error){STATUS_NO_MEMORY, "out of memory"});
+        report_end(hex_at(message, "id"), NULL, &err);
         return;
     }
     stream->id = hex_at(message, "id");
     stream->priority = (int)int_at(message, "priority");
-    COPY_TEXT(stream->export, text_at(message, "export"));
-    stream->route = hash_bytes(stream->export, strlen(stream->export),
-                               path_hash(text_at(message, "far_export")));
     stream->storage.since = worker.now;
     DL_PREPEND(streams, stream);
 }

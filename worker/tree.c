@@ -1,6 +1,5 @@
 #include "worker/tree.h"
 
-#include "base/fields.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "storage/mounts.h"
@@ -10,21 +9,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-void tree_from_message(struct tree *tree, const json_t *message)
+void tree_init(struct tree *tree, const struct start *start)
 {
     tree->root.fd = -1;
-    bytes_at(message, "folder", tree->root.folder, sizeof tree->root.folder);
-    bytes_at(message, "path", tree->path, sizeof tree->path);
-    bytes_at(message, "mount", tree->mount, sizeof tree->mount);
-    tree->dereference = !json_is_false(json_object_get(message, "dereference"));
-    tree->transfer = hex_at(message, "transfer");
-    tree->existing = choice_index(EXISTING_CHOICES, text_at(message, "existing"));
-    tree->dry_run = bool_at(message, "dry_run");
-    tree->resume = bool_at(message, "resume");
-    tree->stripe = (unsigned)int_at(message, "stripe");
-    tree->stripes = (unsigned)int_at(message, "stripes");
-    tree->stripes_before = (unsigned)int_at(message, "stripes_before");
-    tree->run = hex_at(message, "round");
+    COPY_TEXT(tree->root.folder, start->folder);
+    COPY_TEXT(tree->path, start->path);
+    COPY_TEXT(tree->mount, start->mount);
+    tree->plan = start->plan;
 }
 
 static bool look_for_link(struct tree *tree, const struct place *place, struct error *err)
@@ -44,10 +35,11 @@ bool tree_open(struct tree *tree, struct error *err)
     if (!path_clean(tree->path, err) || !root_open(&tree->root, folder, err) ||
         !root_check_mount(&tree->root, tree->mount, err))
         return false;
-    if (!root_locate(&tree->root, tree->path, tree->dereference ? FOLLOW_LAST : 0, &place, err))
+    if (!root_locate(&tree->root, tree->path, tree->plan.options.dereference ? FOLLOW_LAST : 0,
+                     &place, err))
         return err->code == STATUS_NOT_FOUND;
     COPY_TEXT(tree->path, place.path);
-    bool ok = tree->dereference || look_for_link(tree, &place, err);
+    bool ok = tree->plan.options.dereference || look_for_link(tree, &place, err);
     close_fd(&place.folder);
     return ok;
 }

@@ -9,19 +9,11 @@ struct tree {
     struct root root;
     char path[PATH_MAX];  /* of the transfer's root, in the export */
     char mount[PATH_MAX]; /* the mount point that the export must be on, or "" */
-    bool dereference;     /* a link in the last component of `path` is followed */
-    bool root_is_link;    /* it is not, and there is one */
-    uint64_t transfer;
-    int existing;
-    bool dry_run;
-    bool resume; /* an earlier attempt may have left something */
-    /* With more than one stripe, this attempt only sends ahead its share of the files' content. */
-    unsigned stripe, stripes;
-    unsigned stripes_before; /* whose work this attempt finishes */
-    uint64_t run;            /* the same for those stripes and this attempt; "round" in messages */
+    bool root_is_link;    /* the last component of `path` is a link that is not followed */
+    struct attempt_plan plan;
 };
 
-void tree_from_message(struct tree *tree, const json_t *message);
+void tree_init(struct tree *tree, const struct start *start);
 /* Opens the export, and resolves the links on the way to the root as far as it exists. */
 bool tree_open(struct tree *tree, struct error *err);
 

@@ -143,7 +143,7 @@ static bool visit(struct walk *walk, struct entry *entry, int parent, const char
 {
     struct stat info;
     /* These leave a file out on the word of this stat. What is sent is looked at again. */
-    bool decides = walk->tree->resume || walk->tree->existing == EXISTING_UPDATE;
+    bool decides = walk->tree->plan.resume || walk->tree->plan.options.existing == EXISTING_UPDATE;
     bool found = decides ? stat_fresh(parent, name, &info)
                          : !fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW);
     if (*walk->path && (is_staged_name(name, NULL) ||

@@ -63,17 +63,16 @@ void warnings_decode(struct warnings *warnings, const uint8_t *from, size_t size
     pthread_mutex_unlock(&warnings->lock);
 }
 
-json_t *warnings_describe(struct warnings *one, struct warnings *other)
+void warnings_sum(struct warnings *one, struct warnings *other, struct progress *progress)
 {
-    json_t *list = json_array();
     for (int kind = 0; kind < WARNING_KINDS; kind++) {
         struct warning first = snapshot(one, kind), second = snapshot(other, kind);
         uint64_t count = first.count + second.count;
-        if (count)
-            json_array_append_new(list,
-                                  json_pack("{ss so sI}", "code", codes[kind], "detail",
-                                            json_bytes(first.count ? first.detail : second.detail),
-                                            "count", (json_int_t)count));
+        struct copy_warning *sum = count ? LIST_APPEND(progress->warnings) : NULL;
+        if (!sum)
+            continue;
+        string_set(&sum->code, codes[kind]);
+        string_set(&sum->detail, first.count ? first.detail : second.detail);
+        sum->count = (int64_t)count;
     }
-    return list;
 }

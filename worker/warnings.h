@@ -1,7 +1,7 @@
 /* What an attempt could not keep of files that still arrived, counted by kind. Any thread. */
 #pragma once
 
-#include "base/status.h"
+#include "worker/messages/messages.h"
 
 #include <pthread.h>
 #include <stdint.h>
@@ -35,5 +35,5 @@ size_t warnings_encode(struct warnings *warnings, uint8_t *to, size_t room);
 /* Takes the other end's totals, which may come out of order. Ignores codes that it does not know.
  */
 void warnings_decode(struct warnings *warnings, const uint8_t *from, size_t size);
-/* The sums of both ends, as [{code, detail, count}]. */
-json_t *warnings_describe(struct warnings *one, struct warnings *other);
+/* Adds the sums of both ends to `progress`. */
+void warnings_sum(struct warnings *one, struct warnings *other, struct progress *progress);

@@ -129,6 +129,6 @@ json_t *streams_describe(void);
 json_t *streams_stalled_exports(void);
 
 /* Each returns a new block that starts with the stream, or NULL if memory is short. */
-struct stream *sender_new(json_t *message);
-struct stream *receiver_new(json_t *message);
+struct stream *sender_new(const struct start *start);
+struct stream *receiver_new(const struct start *start);
 struct stream *probe_new(json_t *message);

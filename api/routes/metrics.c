@@ -76,7 +76,7 @@ static void metrics_of_lanes(struct exposition *text)
 
 static void metrics_of_transfers(struct exposition *text)
 {
-    struct transfer_stats stats = transfers_stats();
+    struct transfer_stats stats = driver_stats(transfers_driver());
     metric_family(text, "transfers_unfinished", "Transfers that have not ended, by state.");
     labelled(text, "state", "queued", stats.queued);
     labelled(text, "state", "running", stats.running);

@@ -3,7 +3,7 @@
 #include "api/routes/routes.h"
 #include "base/fields.h"
 
-#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -21,7 +21,8 @@ static void give_accepted(void *request, json_t *transfer, const struct error *e
     }
     snprintf(location, sizeof location, "/v1/transfers/%s", text_at(transfer, "id"));
     reply_header(request, "Location", location);
-    reply_json(request, transfer_has_ended(transfer) ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, transfer);
+    bool ended = *text_at(transfer, "finished_at");
+    reply_json(request, ended ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, transfer);
 }
 
 static void post_transfer(struct request *request)
@@ -32,68 +33,67 @@ static void post_transfer(struct request *request)
     if (key && (!*key || strlen(key) > LONGEST_KEY))
         reply_fail(request, STATUS_INVALID, "an Idempotency-Key has 1 to %d bytes", LONGEST_KEY);
     else if (query_wait(request, &wait) && (body = request_json(request)))
-        transfers_submit(body, key, wait, (struct callback){give_accepted, request});
+        driver_submit(transfers_driver(), body, key, wait,
+                      (struct callback){give_accepted, request});
 }
 
-static bool read_states(const char *text, json_t *states, struct error *err)
+static bool read_states(const char *text, unsigned *states, struct error *err)
 {
     for (char word[32]; *(text += strspn(text, ",| "));) {
         int length = (int)strcspn(text, ",| ");
         snprintf(word, sizeof word, "%.*s", length, text);
-        if (!choice_known(TRANSFER_STATES, word, "state", err))
+        if (!choice_known(STATE_CHOICES, word, "state", err))
             return false;
-        for (char *letter = word; *letter; letter++)
-            *letter = (char)tolower((unsigned char)*letter);
-        json_array_append_new(states, json_string(word));
+        *states |= 1U << choice_index(STATE_CHOICES, word);
         text += length;
     }
     return true;
 }
 
-static json_t *prefix(const struct request *request, const char *name)
+static char *prefix(const struct request *request, const char *name)
 {
     const char *text = request_query(request, name);
-    json_t *plain = json_string(text ? text : "");
-    return plain ? plain : json_bytes(text);
+    char *bytes = strdup(text ? text : "");
+    if (bytes)
+        bytes_decode(bytes);
+    return bytes;
 }
 
 static void list_transfers(struct request *request)
 {
     struct error err;
-    int64_t limit = DEFAULT_PAGE, before = INT64_MAX;
+    struct transfer_filter filter = {.limit = DEFAULT_PAGE, .before = INT64_MAX};
     const char *wanted = request_query(request, "state");
-    if (!query_int(request, "limit", 1, LARGEST_PAGE, &limit) ||
-        !query_int(request, "cursor", 1, INT64_MAX, &before))
+    if (!query_int(request, "limit", 1, LARGEST_PAGE, &filter.limit) ||
+        !query_int(request, "cursor", 1, INT64_MAX, &filter.before))
         return;
-    json_t *states = json_array();
-    if (!read_states(wanted && *wanted ? wanted : TRANSFER_STATES, states, &err)) {
-        json_decref(states);
+    if (!read_states(wanted && *wanted ? wanted : STATE_CHOICES, &filter.states, &err)) {
         reply_error(request, &err);
         return;
     }
-    json_t *filter = json_pack(
-        "{sI sI so so so}", "limit", (json_int_t)limit, "before", (json_int_t)before, "states",
-        states, "source", prefix(request, "source"), "destination", prefix(request, "destination"));
-    transfers_list(filter, reply_callback(request));
+    filter.source = prefix(request, "source");
+    filter.destination = prefix(request, "destination");
+    driver_list(transfers_driver(), filter, reply_callback(request));
 }
 
 static void get_transfer(struct request *request)
 {
     double wait;
     if (query_wait(request, &wait))
-        transfers_get(request_param(request, 0), wait, reply_callback(request));
+        driver_get(transfers_driver(), request_param(request, 0), wait, reply_callback(request));
 }
 
 static void delete_transfer(struct request *request)
 {
-    transfers_cancel(request_param(request, 0), reply_callback(request));
+    driver_cancel(transfers_driver(), request_param(request, 0), reply_callback(request));
 }
 
 static void post_retry(struct request *request)
 {
     double wait;
     if (query_wait(request, &wait))
-        transfers_retry(request_param(request, 0), wait, (struct callback){give_accepted, request});
+        driver_retry(transfers_driver(), request_param(request, 0), wait,
+                     (struct callback){give_accepted, request});
 }
 
 const struct route transfer_routes[] = {

@@ -101,7 +101,7 @@ components:
         source: {type: string, examples: ['a:data/x']}
         destination:
           type: string
-          description: The copy itself; missing parents are made. The node may be a hostlist.
+          description: The copy itself; missing parents are made. A file goes into a destination that ends in a slash. The node may be a hostlist.
           examples: ['n[01-64]:data/y']
         existing:
           enum: [replace, update, checksum, keep]
@@ -113,6 +113,7 @@ components:
           maxItems: 256
           description: Globs. One with a slash inside matches the path below the source, any other a name; a last slash means folders only.
         dry_run: {type: boolean, default: false, description: 'Count what would be copied, and write nothing.'}
+        dereference: {type: boolean, default: true, description: 'With false, a symlink that is named as either end is not followed, so the link itself is copied.'}
         rate_limit: {type: integer, minimum: 0, default: 0, description: Bytes a second for each destination. 0 is no limit.}
         priority: {type: integer, minimum: -100, maximum: 100, default: 0, description: Higher goes first.}
         deadline:
@@ -144,7 +145,7 @@ components:
             lanes: {type: integer, description: The lanes that it is striped over.}
             topology: {enum: [direct, chain, tree]}
             bytes_total: {type: [integer, 'null'], description: Of one copy. Null until the source is counted.}
-            bytes_done: {type: integer, description: In place or skipped; the mean over the destinations.}
+            bytes_done: {type: integer, description: In place or skipped; the mean over the destinations that are written.}
             bytes_sent: {type: integer, description: 'Payload that left the source, repeats included.'}
             files_total: {type: [integer, 'null'], description: Files and links; folders do not count.}
             files_done: {type: integer}
@@ -169,6 +170,16 @@ components:
             finished_at: {$ref: '#/components/schemas/Time'}
             errors: {type: array, items: {$ref: '#/components/schemas/FileNote'}, description: 'The first 1,000, and one for each failed node.'}
             skipped: {type: array, items: {$ref: '#/components/schemas/FileNote'}, description: 'Special files, which are not copied; the first 1,000.'}
+            warnings:
+              type: array
+              description: What was not kept of files that still arrived, and what else is worth knowing. One for each code.
+              items:
+                type: object
+                required: [code, detail, count]
+                properties:
+                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, links_differ]}
+                  detail: {type: [string, 'null'], description: Of the first.}
+                  count: {type: integer, description: The sum over the destinations.}
             destinations:
               type: array
               items:
@@ -179,6 +190,9 @@ components:
                   state: {$ref: '#/components/schemas/TransferState'}
                   via: {type: [string, 'null'], description: The node that sends to it.}
                   transport: {type: [string, 'null']}
+                  shared_with:
+                    type: [string, 'null']
+                    description: The source's node, or another destination, if that has the same storage. Nothing is sent here then.
                   bytes_done: {type: integer}
                   files_done: {type: integer}
                   files_skipped: {type: integer}

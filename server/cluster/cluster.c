@@ -50,7 +50,7 @@ static void report(json_t *args, struct callback callback)
 {
     (void)args;
     struct lane_stats lanes = lanes_stats();
-    struct transfer_stats transfers = transfers_stats();
+    struct transfer_stats transfers = driver_stats(transfers_driver());
     json_t *load = json_pack(
         "{si si sI sb si si sI sI}", "lanes_open", lanes.open, "lanes_waiting", lanes.waiting,
         "max_endpoints", (json_int_t)settings->max_endpoints, "drained", lanes.drained,

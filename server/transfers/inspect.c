@@ -1,14 +1,14 @@
-/* Looking at one end of a transfer before it starts. The looking is done on the disk's threads. */
-#include "base/fields.h"
+#include "server/transfers/inspect.h"
+
 #include "base/file.h"
 #include "server/exports/exports.h"
 #include "server/lanes/lanes.h"
 #include "server/peers/peers.h"
-#include "server/transfers/ends.h"
-#include "storage/confine.h"
+#include "server/transfers/calls/calls.h"
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -17,26 +17,15 @@ enum {
     DEEPEST_MEASURED = 16
 };
 
-static const struct settings *settings;
-static struct pool *disk;
+struct inspection {
+    struct export_job job;
+    struct inspect_call call;
+    struct callback callback;
+    struct facts facts;
+    struct error err;
+};
 
-json_t *end_message(const json_t *order, const char *end, struct error *err)
-{
-    struct export_info export;
-    const json_t *location = json_object_get(order, end);
-    bool receives = !strcmp(end, "destination");
-    if (!exports_find(text_at(location, "export"), receives, &export, err))
-        return NULL;
-    json_t *message = json_pack("{ss so ss}", "role", receives ? "receive" : "send", "folder",
-                                json_bytes(export.folder), "path", text_at(location, "path"));
-    if (!json_object_update_missing(message, json_object_get(order, "common")))
-        return message;
-    json_decref(message);
-    fail_memory(err);
-    return NULL;
-}
-
-/* Adds up a tree's sizes, for choosing a broadcast's shape. False once it is large or deep. */
+/* Adds up a tree's sizes, for choosing a broadcast's topology. False once it is large or deep. */
 static bool measure(int parent, const char *name, int depth, int64_t *entries, int64_t *bytes)
 {
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -59,77 +48,96 @@ static bool measure(int parent, const char *name, int depth, int64_t *entries, i
     return small;
 }
 
-static bool describe_source(const struct place *place, const json_t *args, json_t *facts,
-                            struct error *err)
+static bool describe_source(const struct place *place, const struct inspect_call *call,
+                            struct facts *facts, struct error *err)
 {
     struct stat info;
+    int64_t entries = 0;
     if (fstatat(place->folder, place->name, &info, AT_SYMLINK_NOFOLLOW) != 0)
-        return fail_errno(err, "cannot find %s", text_at(args, "path"));
-    bool folder = S_ISDIR(info.st_mode);
-    if (!folder && !S_ISREG(info.st_mode))
-        return fail(err, STATUS_WRONG_TYPE, "%s is neither a file nor a folder",
-                    text_at(args, "path"));
-    int64_t entries = 0, size = folder ? 0 : info.st_size;
-    if (folder &&
-        !(bool_at(args, "measure") && measure(place->folder, place->name, 0, &entries, &size)))
-        size = INT64_MAX;
-    return !json_object_update_new(facts, json_pack("{sb sI si sI}", "folder", folder, "size",
-                                                    (json_int_t)size, "rails",
-                                                    (int)lanes_stats().rails, "max_endpoints",
-                                                    (json_int_t)settings->max_endpoints)) ||
-           fail_memory(err);
+        return fail_errno(err, "cannot find %s", call->at.path);
+    facts->folder = S_ISDIR(info.st_mode);
+    if (!facts->folder && !S_ISREG(info.st_mode) && !S_ISLNK(info.st_mode))
+        return fail(err, STATUS_WRONG_TYPE, "%s is neither a file nor a folder", call->at.path);
+    if (!facts->folder)
+        facts->size = info.st_size;
+    else if (!call->measure || !measure(place->folder, place->name, 0, &entries, &facts->size))
+        facts->size = INT64_MAX;
+    return true;
 }
 
-static bool look(const struct root *root, const json_t *args, json_t *facts, struct error *err)
+static void describe_link(const struct root *root, const char *path, const struct place *target,
+                          struct facts *facts)
 {
-    char path[PATH_MAX] = "", real[PATH_MAX];
-    struct place place = {.folder = -1};
-    bool writing = bool_at(args, "writing");
-    bytes_at(args, "path", path, sizeof path);
-    if (!path_clean(path, err))
-        return false;
-    bool found = root_locate(root, path, FOLLOW_LAST, &place, err);
-    bool ok = found ? writing || describe_source(&place, args, facts, err)
-                    : writing && err->code == STATUS_NOT_FOUND;
-    ok = ok && path_join(real, root->folder + 1, found ? place.path : path, err);
-    if (ok)
-        json_object_set_new(facts, "real", json_bytes(real));
-    if (found)
-        close_fd(&place.folder);
-    return ok;
-}
-
-/* {export, path, writing, measure} -> {real}, and for a source {folder, size, rails, ...} */
-static void inspect(json_t *args, struct callback callback)
-{
-    struct error err;
-    struct export_info export;
-    struct root root;
-    json_t *facts = json_object();
-    bool ok = exports_find(text_at(args, "export"), bool_at(args, "writing"), &export, &err) &&
-              root_open(&root, export.folder, &err);
-    if (ok) {
-        ok = look(&root, args, facts, &err);
-        root_close(&root);
+    struct place link;
+    struct error ignored;
+    if (root_locate(root, path, 0, &link, &ignored) && strcmp(link.path, target->path)) {
+        size_t folder = strlen(link.path) - strlen(link.name);
+        bool beside = !strncmp(link.path, target->path, folder);
+        string_set(&facts->link, *target->path ? target->path + (beside ? folder : 0) : ".");
     }
-    if (ok) {
-        callback_ok(callback, facts);
-        return;
+    close_fd(&link.folder);
+}
+
+static void look(struct job *job)
+{
+    struct inspection *inspection = (struct inspection *)job;
+    const struct inspect_call *call = &inspection->call;
+    const struct root *root = &inspection->job.root;
+    const char *path = call->at.path;
+    struct facts *facts = &inspection->facts;
+    struct error *err = &inspection->err;
+    struct place place;
+    int flags = call->dereference ? FOLLOW_LAST : 0;
+    bool found = root_locate(root, path, flags, &place, err);
+    bool ok = found ? call->writing || describe_source(&place, call, facts, err)
+                    : call->writing && err->code == STATUS_NOT_FOUND;
+    if (found && call->dereference)
+        describe_link(root, path, &place, facts);
+    close_fd(&place.folder);
+    if (ok && path_join(facts->real, root->folder + 1, found ? place.path : path, err) &&
+        position_find(root, path, flags, &facts->position, err) &&
+        options_list(NULL, &facts->options, err))
+        err->code = STATUS_OK;
+}
+
+static void answer(struct export_job *job, const struct error *refusal)
+{
+    const struct inspection *inspection = (struct inspection *)job;
+    struct error err = refusal ? *refusal : inspection->err;
+    if (err.code) {
+        error_prefix(&err, "%s on %s", job->writes ? "destination" : "source", peers_self());
+        callback_error(inspection->callback, &err);
+    } else {
+        callback_ok(inspection->callback, codec_encode(&facts_codec, &inspection->facts));
     }
-    json_decref(facts);
-    error_prefix(&err, "%s on %s", bool_at(args, "writing") ? "destination" : "source",
-                 peers_self());
-    callback_error(callback, &err);
 }
 
-static void serve_inspect(json_t *args, struct callback callback)
+static void discard(struct job *job)
 {
-    pool_call(disk, inspect, json_deep_copy(args), callback);
+    codec_clear(&facts_codec, &((struct inspection *)job)->facts);
+    free(job);
 }
 
-void inspect_start(const struct settings *loaded, struct pool *threads)
+static void serve_inspect(void *context, json_t *args, struct callback callback)
 {
-    settings = loaded;
-    disk = threads;
-    peers_serve("transfers.inspect", NULL, serve_inspect);
+    const struct settings *settings = context;
+    struct inspection *inspection = calloc(1, sizeof *inspection);
+    if (!inspection) {
+        callback_ok(callback, NULL);
+    } else if (!call_decode(&inspect_call_codec, args, &inspection->call, callback)) {
+        free(inspection);
+    } else {
+        inspection->callback = callback;
+        inspection->facts.rails = lanes_stats().rails;
+        inspection->facts.max_endpoints = settings->max_endpoints;
+        inspection->job = (struct export_job){.job = {.run = look, .done = discard},
+                                              .answer = answer,
+                                              .writes = inspection->call.writing};
+        exports_submit(inspection->call.at.export, &inspection->job);
+    }
+}
+
+void inspect_start(const struct settings *settings)
+{
+    peers_serve_with(CALL_INSPECT, NULL, serve_inspect, (void *)settings);
 }

@@ -75,13 +75,15 @@ TEST(cp_passes_its_options_on)
 {
     start_two();
     write_text(format("%s/f", a->data), "x");
-    const char *command = "cp --json --rate-limit 2M --priority -7 --no-fallback --deadline "
-                          "2999-01-31T18:00:00Z --idempotency-key once a:data/f b:data/f";
+    char *deadline = must("date -d '2 years' +%%Y-01-31T18:00:00 | tr -d '\n'");
+    const char *command = format("cp --json --rate-limit 2M --priority -7 --no-fallback --deadline "
+                                 "%sZ --idempotency-key once a:data/f b:data/f",
+                                 deadline);
     json_t *transfer = parsed(psmgate(0, a, "%s", command));
     assert_int_equal(int_of(transfer, "rate_limit"), 2 << 20);
     assert_int_equal(int_of(transfer, "priority"), -7);
     assert_true(json_is_false(at(transfer, "allow_fallback")));
-    assert_contains(text_of(transfer, "deadline"), "2999-01-31T18:00:00");
+    assert_contains(text_of(transfer, "deadline"), deadline);
     assert_string_equal(text_of(parsed(psmgate(0, a, "%s", command)), "id"),
                         text_of(transfer, "id"));
     assert_contains(psmgate(3, a, "cp a:data/absent b:data/f").err, "absent");

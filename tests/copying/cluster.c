@@ -158,11 +158,6 @@ static size_t match_count(const char *pattern)
     return count;
 }
 
-size_t descriptor_count(pid_t pid)
-{
-    return match_count(format("/proc/%d/fd/*", pid));
-}
-
 size_t child_count(const struct gateway *gateway)
 {
     pid_t pids[64];

@@ -117,7 +117,6 @@ int own_core(bool last);
 /* The text after "key:" in /proc/<task>/status, where `task` is "12" or "12/task/13". */
 char *proc_status(const char *task, const char *key);
 int64_t peak_memory(pid_t pid);
-size_t descriptor_count(pid_t pid);
 size_t child_count(const struct gateway *gateway);
 /* Whether /dev/shm holds a libpsm2 segment of that process. */
 bool has_segment(pid_t pid);

@@ -46,7 +46,7 @@ static void walk_route(const struct gateway *gateway, const char *method, const 
             format("%s%s ", got, outcome(gateway, (struct call){method, path, .token = tokens[i]}));
 
     /* A peer's signature, used or fresh, is no token. */
-    struct call call = signed_ping(
+    struct call call = signed_call(
         gateway, (struct peer_call){.instance = instance_of(gateway), .sequence = ++sequence});
     expect(http(gateway, call), 200);
     call.method = method;
@@ -107,7 +107,7 @@ TEST(a_peer_call_that_is_unsigned_altered_or_replayed_is_refused)
     struct gateway *a = bare_gateway("a");
     gateway_start(a);
     const char *run = instance_of(a);
-    struct call good = signed_ping(a, (struct peer_call){.instance = run, .sequence = 1});
+    struct call good = signed_call(a, (struct peer_call){.instance = run, .sequence = 1});
     struct call altered[] = {good, good, good, good, good};
     altered[0].headers[1] = NULL;
     altered[1].headers[1] = format("%.40s", good.headers[1]);

@@ -3,7 +3,7 @@
 
 static struct response ping(const struct gateway *gateway, struct peer_call call)
 {
-    return http(gateway, signed_ping(gateway, call));
+    return http(gateway, signed_call(gateway, call));
 }
 
 TEST(a_signed_call_gets_a_reply_signed_for_it)
@@ -11,7 +11,7 @@ TEST(a_signed_call_gets_a_reply_signed_for_it)
     struct gateway *a = bare_gateway("a");
     gateway_start(a);
     const char *run = instance_of(a);
-    struct call call = signed_ping(a, (struct peer_call){.instance = run, .sequence = 1});
+    struct call call = signed_call(a, (struct peer_call){.instance = run, .sequence = 1});
     struct response reply = http(a, call);
     assert_string_equal(text_of(expect(reply, 200), "node"), "a");
     const char *head = format("reply\n%s\n200\n%s", strchr(call.headers[1], ' ') + 1, run);

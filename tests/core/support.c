@@ -4,7 +4,6 @@
 #include "base/net.h"
 #include "tests/harness/internal.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <gnutls/crypto.h>
 #include <inttypes.h>
@@ -68,16 +67,17 @@ char *hmac_hex(const char *key, const char *head, const char *body)
     return hex;
 }
 
-struct call signed_ping(const struct gateway *gateway, struct peer_call call)
+struct call signed_call(const struct gateway *gateway, struct peer_call call)
 {
-    char *header = format("%d tester %s 77 %s %" PRIu64, call.protocol ? call.protocol : 1,
-                          call.to ? call.to : gateway->name, call.instance ? call.instance : "0",
-                          call.sequence);
+    const char *method = call.method ? call.method : "ping", *body = call.body ? call.body : "{}";
+    char *header = format("%d %s %s 77 %s %" PRIu64, call.protocol ? call.protocol : 1,
+                          call.from ? call.from : "tester", call.to ? call.to : gateway->name,
+                          call.instance ? call.instance : "0", call.sequence);
     char *signature = hmac_hex(call.key ? call.key : "the-cluster-key-of-this-test",
-                               format("call\nping\n%s", header), "{}");
+                               format("call\n%s\n%s", method, header), body);
     return (struct call){.method = "POST",
-                         .path = "/v1/cluster/calls/ping",
-                         .body = "{}",
+                         .path = format("/v1/cluster/calls/%s", method),
+                         .body = body,
                          .token = "",
                          .headers = {format("Psmgate-Call: %s", header),
                                      format("Psmgate-Signature: %s", signature)}};
@@ -85,7 +85,7 @@ struct call signed_ping(const struct gateway *gateway, struct peer_call call)
 
 const char *instance_of(const struct gateway *gateway)
 {
-    struct response stale = http(gateway, signed_ping(gateway, (struct peer_call){0}));
+    struct response stale = http(gateway, signed_call(gateway, (struct peer_call){0}));
     expect_problem(stale, 409, "stale_instance", "another run");
     return header_of(stale, "Psmgate-Call");
 }
@@ -125,17 +125,6 @@ char *read_until(int fd, const char *part)
 bool is_closed(int fd)
 {
     return poll(&(struct pollfd){fd, POLLRDHUP, 0}, 1, 0) > 0;
-}
-
-size_t descriptor_count(pid_t pid)
-{
-    size_t count = 0;
-    DIR *list = opendir(format("/proc/%d/fd", pid));
-    assert_non_null(list);
-    for (const struct dirent *item; (item = readdir(list));)
-        count += *item->d_name != '.';
-    closedir(list);
-    return count;
 }
 
 static void leave_network(void *home)

@@ -21,9 +21,11 @@ struct peer_call {
     int protocol;    /* 1 if 0 */
     const char *instance;
     uint64_t sequence;
+    const char *method, *body; /* "ping" and "{}" if NULL */
+    const char *from;          /* "tester" if NULL */
 };
 char *hmac_hex(const char *key, const char *head, const char *body);
-struct call signed_ping(const struct gateway *gateway, struct peer_call call);
+struct call signed_call(const struct gateway *gateway, struct peer_call call);
 /* The number of the gateway's present run. */
 const char *instance_of(const struct gateway *gateway);
 
@@ -34,6 +36,5 @@ void hang_up(int fd);
 /* Reads until `part` has come, or the end of the connection. */
 char *read_until(int fd, const char *part);
 bool is_closed(int fd);
-size_t descriptor_count(pid_t pid);
 /* Moves the test into a network with nothing but loopback, until it ends. Skips it if need be. */
 void enter_own_network(void);

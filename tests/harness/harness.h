@@ -85,6 +85,7 @@ pid_t background(const char *log, const char *format, ...) PRINTF(2, 3);
 /* Waits for a child, and returns its exit status, or 128 + the signal. */
 int wait_exit(pid_t pid);
 bool process_alive(pid_t pid);
+size_t descriptor_count(pid_t pid);
 
 /* ---- Gateways ---- */
 

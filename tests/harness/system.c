@@ -251,3 +251,12 @@ size_t children_of(pid_t parent, pid_t *pids, size_t most)
     globfree(&found);
     return count;
 }
+
+size_t descriptor_count(pid_t pid)
+{
+    glob_t found = {0};
+    glob(format("/proc/%d/fd/*", pid), GLOB_NOSORT, NULL, &found);
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}

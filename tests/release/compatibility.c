@@ -88,6 +88,22 @@ TEST(options_errors_retries_and_cancels_pass_between_releases)
     }
 }
 
+TEST(an_option_that_the_release_lacks_is_refused_by_name)
+{
+    struct cluster g = start_mixed("old,new,new2");
+    gateway_allow(g.b, WARN_TRANSFER_FAILED "*too old");
+    write_text(in(g.a, "x"), "x");
+    write_text(in(g.b, "x"), "x");
+    expect_problem(post_transfer(g.b, "old:data/x", "new:data/y", "'dereference':false"), 501,
+                   "unsupported", "old is too old for the option 'dereference'");
+    await_failure(g.b, submit(g.b, "new:data/x", "old,new2:data/y", "'dereference':false"),
+                  "unsupported", "old is too old");
+    assert_false(exists(in(g.a, "y")));
+    assert_string_equal(read_text(in(g.c, "y")), "x");
+    expect_problem(post_transfer(g.b, "old:data/x", "old:data/x", ""), 400, "invalid_request",
+                   "is the source");
+}
+
 /* `nodes` names the source, and then the relays in the order of the chain. */
 static void broadcast(const char *nodes)
 {

@@ -173,6 +173,23 @@ TEST(a_full_state_disk_refuses_new_work_and_recovers)
     assert_false(exists(in(g.b, "refused")));
 }
 
+TEST(a_cancel_that_the_journal_refuses_has_no_effect)
+{
+    struct cluster g = cluster_new("a,b");
+    cluster_allow_warnings(g);
+    mount_tmpfs(g.a->state, "size=4m,mode=0700");
+    cluster_start(g);
+    write_random(in(g.a, "x"), 3 * MIB, 1);
+    json_t *transfer = submit_at(g.a, "a:data/x", "b:data/x", 2 * MIB);
+    assert_int_not_equal(shell("cat /dev/zero >%s/filler", g.a->state).status, 0);
+    expect_problem(
+        send_json(g.a, "DELETE", format("/v1/transfers/%s", text_of(transfer, "id")), " "), 507,
+        "no_space", "");
+    WAIT_FOR(exists(in(g.b, "x")));
+    must("rm %s/filler", g.a->state);
+    await_end(g.a, transfer, "succeeded");
+}
+
 TEST(a_small_file_sent_onto_a_folder_is_told_to_name_the_copy)
 {
     struct cluster g = cluster_new("a,b");

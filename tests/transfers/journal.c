@@ -132,7 +132,7 @@ TEST(a_slow_transfer_is_not_taken_for_an_abandoned_one)
     assert_same_file(in(g.a, "x"), in(g.b, "x"));
 }
 
-TEST(a_destination_that_missed_a_cancel_cleans_up_by_itself)
+TEST(a_destination_that_missed_a_cancel_is_told_when_it_returns)
 {
     struct cluster g = cluster_new("a,b");
     cluster_allow_warnings(g);
@@ -141,7 +141,9 @@ TEST(a_destination_that_missed_a_cancel_cleans_up_by_itself)
     json_t *transfer = await_bytes(g.a, submit_at(g.a, "a:data/x", "b:data/x", MIB), 1);
     gateway_kill(g.b);
     CHECK(has_state(cancel(g.a, transfer), "cancelled"), transfer);
-    gateway_set(g.b, "staging_timeout", "0.5");
+    gateway_stop(g.a);
+    gateway_start(g.a);
+    assert_string_not_equal(staged_files(g.b), "");
     gateway_start(g.b);
     WAIT_FOR(!*must("ls -A %s", g.b->data));
 }

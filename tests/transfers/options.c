@@ -133,8 +133,10 @@ TEST(a_deadline_fails_a_running_or_a_queued_transfer)
     await_failure(g.a, queued, "deadline_exceeded", "deadline");
     cancel(g.a, blocker);
     await_end(g.a, retry(g.a, queued), "succeeded");
-    json_t *timely = copy(g.a, "a:data/x", "b:data/z", "'deadline':'2200-01-01T02:00:00+02:00'");
-    assert_contains(text_of(timely, "deadline"), "2200-01-01T00:00:00");
+    char *year = must("date -d '2 years' +%%Y | tr -d '\n'");
+    json_t *timely =
+        copy(g.a, "a:data/x", "b:data/z", format("'deadline':'%s-01-01T02:00:00+02:00'", year));
+    assert_contains(text_of(timely, "deadline"), format("%s-01-01T00:00:00", year));
 }
 
 static struct response post_with_key(struct gateway *gateway, const char *key, const char *name)

@@ -1,0 +1,1 @@
+psmgate_folder(transfer_calls USES base exports messages peers storage)

@@ -1,0 +1,143 @@
+#include "server/transfers/calls/calls.h"
+
+#include "server/exports/exports.h"
+#include "storage/confine.h"
+
+#include <string.h>
+
+static bool check_path(void *path, struct error *err)
+{
+    return path_clean(path, err);
+}
+
+static bool check_transfer(void *id, struct error *err)
+{
+    return *(uint64_t *)id || fail(err, STATUS_INVALID, "'transfer' must not be 0");
+}
+
+static bool check_plan(void *member, struct error *err)
+{
+    const struct attempt_plan *plan = member;
+    return plan->stripe < plan->stripes ||
+           fail(err, STATUS_INVALID, "'stripe' must be less than 'stripes'");
+}
+
+// clang-format off
+static CODEC(export_path,
+             FIELD(export_path, export, .presence = REQUIRED),
+             FIELD(export_path, path, .check = check_path));
+
+CODEC(inspect_call,
+      INLINED(inspect_call, at, export_path),
+      FIELD(inspect_call, writing),
+      FIELD(inspect_call, measure),
+      FIELD(inspect_call, dereference, .initial = true));
+
+CODEC(facts,
+      FIELD(facts, real),
+      NESTED(facts, position, "position", position),
+      FIELD(facts, link),
+      FIELD(facts, options),
+      FIELD(facts, folder),
+      FIELD(facts, size),
+      FIELD(facts, rails),
+      FIELD(facts, max_endpoints));
+
+CODEC(attempt_spec,
+      FIELD(attempt_spec, to, .presence = REQUIRED),
+      FIELD(attempt_spec, rail, .min = -1, .max = MOST_STRIPES - 1),
+      FIELD(attempt_spec, priority, .min = -TOP_PRIORITY, .max = TOP_PRIORITY),
+      FIELD(attempt_spec, allow_fallback),
+      FIELD(attempt_spec, upstream),
+      NESTED(attempt_spec, source, "source", export_path, .presence = REQUIRED),
+      NESTED(attempt_spec, destination, "destination", export_path, .presence = REQUIRED),
+      NESTED(attempt_spec, plan, "common", attempt_plan, .presence = REQUIRED, .check = check_plan),
+      NESTED(attempt_spec, send, "sender", send_plan));
+
+CODEC(attempt_call,
+      FIELD_NAMED(attempt_call, id, "leg", .presence = REQUIRED),
+      FIELD(attempt_call, hold, .max = 3600),
+      FIELD(attempt_call, fed),
+      NESTED(attempt_call, spec, "order", attempt_spec, .presence = OMITTED_IF_UNSET));
+
+CODEC(attempt_status,
+      FIELD(attempt_status, accepted),
+      FIELD(attempt_status, ended),
+      FIELD(attempt_status, sender_at_fault),
+      NESTED(attempt_status, error, "error", error, .presence = OMITTED_IF_UNSET),
+      FIELD(attempt_status, waiting),
+      FIELD(attempt_status, transport),
+      FIELD(attempt_status, fallback),
+      FIELD(attempt_status, rail, .max = MOST_STRIPES - 1),
+      NESTED(attempt_status, progress, "progress", progress),
+      FIELD_AS(LIST, attempt_status, notes, .codec = &file_note_codec));
+
+CODEC(receive_call,
+      FIELD(receive_call, from),
+      FIELD_NAMED(receive_call, attempt, "leg", .presence = REQUIRED),
+      FIELD(receive_call, lane, .presence = REQUIRED),
+      NESTED(receive_call, destination, "destination", export_path, .presence = REQUIRED),
+      NESTED(receive_call, plan, "common", attempt_plan, .presence = REQUIRED, .check = check_plan));
+
+CODEC(release_call,
+      FIELD(release_call, transfer, .presence = REQUIRED, .check = check_transfer),
+      FIELD_NAMED(release_call, run, "round"),
+      FIELD(release_call, sweep),
+      FIELD(release_call, remove));
+// clang-format on
+
+bool call_decode(const struct codec *codec, const json_t *args, void *call,
+                 struct callback callback)
+{
+    struct error err;
+    if (codec_decode(codec, args, call, &err))
+        return true;
+    callback_error(callback, &err);
+    return false;
+}
+
+bool reply_decode(const struct codec *codec, const json_t *result, const struct error *err,
+                  void *reply, struct error *why)
+{
+    if (err)
+        *why = *err;
+    else if (codec_decode(codec, result, reply, why))
+        return true;
+    else if (why->code != STATUS_NO_MEMORY)
+        why->code = STATUS_BAD_REPLY;
+    return false;
+}
+
+bool options_list(const struct copy_options *used, struct strings *names, struct error *err)
+{
+    bool ok = true;
+    FOR_EACH_FIELD(field, &copy_options_codec) {
+        const char *choice = field->choices ? field->choices : "";
+        for (int index = 0; ok && choice; index++) {
+            char name[128];
+            int length = snprintf(name, sizeof name, "%s%s%.*s", field->key, *choice ? "=" : "",
+                                  (int)strcspn(choice, "|"), choice);
+            if (!used ||
+                (!field_is_unset(field, used) &&
+                 (!*choice || *(const int *)((const char *)used + field->offset) == index)))
+                ok = strings_add(names, name, (size_t)length, err);
+            choice = strchr(choice, '|');
+            choice = choice ? choice + 1 : NULL;
+        }
+    }
+    return ok;
+}
+
+bool start_prepare(struct start *start, enum role role, const struct export_path *at,
+                   const struct attempt_plan *plan, struct error *err)
+{
+    struct export_info export;
+    if (!exports_find(at->export, role == ROLE_RECEIVE, &export, err))
+        return false;
+    *start = (struct start){.role = role, .plan = *plan};
+    COPY_TEXT(start->export, export.name);
+    COPY_TEXT(start->folder, export.folder);
+    COPY_TEXT(start->mount, export.mount);
+    COPY_TEXT(start->path, at->path);
+    return true;
+}

@@ -1,0 +1,192 @@
+/* From a request to a queued transfer: its idempotency key, a look at both ends, the journal. */
+#include "base/clock.h"
+#include "server/control/control.h"
+#include "server/transfers/driver/queue.h"
+#include "server/transfers/driver/requests.h"
+#include "server/transfers/driver/run.h"
+#include "server/transfers/driver/store.h"
+#include "storage/excludes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* An end that takes longer is not waited for: the transfer is accepted, and finds out later. */
+#define LOOK_SECONDS 2.0
+
+struct admission {
+    struct user_request request;
+    char key[256];
+    json_t *body; /* as it was sent, since the journal compares that when a key is used again */
+    struct transfer transfer;
+    struct locations locations;
+    bool promised;
+    struct first_looks looks;
+    struct timer timer;
+};
+
+static void release(struct user_request *request)
+{
+    struct admission *admission = (struct admission *)request;
+    if (admission->promised) {
+        request->driver->promised--;
+        timer_cancel(control_loop(), &admission->timer);
+        look_clear(&admission->looks.source);
+        look_clear(&admission->looks.destination);
+    }
+    codec_clear(&transfer_codec, &admission->transfer);
+    json_decref(admission->body);
+}
+
+/* Ends the admission if the journal failed, or gave the id of a transfer that has the key. */
+static bool ends_here(struct admission *admission, const json_t *id, const struct error *err)
+{
+    if (err) {
+        user_request_fail(&admission->request, err);
+    } else if (json_is_string(id)) {
+        COPY_TEXT(admission->request.id, json_string_value(id));
+        user_request_follow(&admission->request);
+    }
+    return err || json_is_string(id);
+}
+
+static void added(void *arg, json_t *id, const struct error *err)
+{
+    struct admission *admission = arg;
+    struct user_request *request = &admission->request;
+    if (ends_here(admission, id, err))
+        return;
+    snprintf(request->id, sizeof request->id, "%016" PRIx64, admission->transfer.id);
+    queue_add(request->driver, &admission->transfer, &admission->looks, false);
+    user_request_follow(request);
+}
+
+/* A running transfer waits for an export to be mounted again, but a new one is told at once. */
+static bool look_refuses(const struct look *look, struct error *err)
+{
+    *err = look->err;
+    return err->code && (!error_may_pass(err) || err->code == STATUS_NOT_MOUNTED);
+}
+
+static bool ends_are_sound(const struct admission *admission, struct error *err)
+{
+    const struct look *source = &admission->looks.source,
+                      *destination = &admission->looks.destination;
+    bool same;
+    if (look_refuses(source, err) || look_refuses(destination, err))
+        return false;
+    return !source->facts || !destination->facts ||
+           ends_apart(source, destination, admission->locations.broadcast, &same, err);
+}
+
+static void decide(void *arg)
+{
+    struct admission *admission = arg;
+    struct error err;
+    timer_cancel(control_loop(), &admission->timer);
+    await_cancel(&admission->looks.source.reply);
+    await_cancel(&admission->looks.destination.reply);
+    if (ends_are_sound(admission, &err))
+        store_add(&admission->transfer, admission->key, admission->body,
+                  loop_await(control_loop(), &admission->request.journal, added, admission));
+    else
+        user_request_fail(&admission->request, &err);
+}
+
+static void looked(void *arg);
+
+/* Of a broadcast, only a copy on the source's own node is looked at: the rest fail one by one. */
+static void look_at_destination(struct admission *admission)
+{
+    const struct transfer *transfer = &admission->transfer;
+    for (size_t i = 0; i < transfer->destinations.count; i++) {
+        const char *node = transfer->destinations.items[i].node;
+        if (transfer->destinations.count == 1 || !strcmp(node, admission->locations.source_node))
+            look_start(&admission->looks.destination, transfer, &admission->locations, node,
+                       LOOK_SECONDS, looked, admission);
+    }
+}
+
+static void looked(void *arg)
+{
+    struct admission *admission = arg;
+    struct first_looks *looks = &admission->looks;
+    if (admission->locations.into_folder && looks->source.facts &&
+        locations_complete(&admission->locations, looks->source.facts, &looks->destination.err))
+        look_at_destination(admission);
+    if (!looks->source.reply.fn && !looks->destination.reply.fn)
+        decide(admission);
+}
+
+static void look_at_ends(struct admission *admission)
+{
+    if (!admission->locations.into_folder)
+        look_at_destination(admission);
+    look_start(&admission->looks.source, &admission->transfer, &admission->locations, NULL,
+               LOOK_SECONDS, looked, admission);
+    timer_set(control_loop(), &admission->timer, LOOK_SECONDS, decide, admission);
+}
+
+/* What holds for a new request only: the journal may have a transfer that would not pass. */
+static bool spec_is_sound(const struct spec *spec, double now, struct error *err)
+{
+    if (spec->deadline != 0 && spec->deadline <= now)
+        return fail(err, STATUS_INVALID, "'deadline' has passed already");
+    if (spec->deadline > clock_wall() + LONGEST_DEADLINE)
+        return fail(err, STATUS_INVALID, "'deadline' is more than ten years ahead");
+    for (size_t i = 0; i < spec->exclude.count; i++)
+        if (!exclude_check(spec->exclude.items[i], err))
+            return false;
+    return true;
+}
+
+static void examine(struct admission *admission)
+{
+    struct error err;
+    struct transfer *transfer = &admission->transfer;
+    if (!spec_is_sound(&transfer->spec, transfer->created_at, &err) ||
+        !locations_accept(transfer, &admission->locations, &err) ||
+        !queue_has_room(admission->request.driver, &err)) {
+        user_request_fail(&admission->request, &err);
+        return;
+    }
+    admission->promised = true;
+    admission->request.driver->promised++;
+    look_at_ends(admission);
+}
+
+static void key_sought(void *admission, json_t *id, const struct error *err)
+{
+    if (!ends_here(admission, id, err))
+        examine(admission);
+}
+
+static void admit(struct user_request *request)
+{
+    struct admission *admission = (struct admission *)request;
+    if (*admission->key)
+        store_find_key(admission->key, admission->body,
+                       loop_await(control_loop(), &request->journal, key_sought, admission));
+    else
+        examine(admission);
+}
+
+void driver_submit(struct driver *driver, json_t *body, const char *key, double wait,
+                   struct callback callback)
+{
+    struct error err;
+    struct admission *admission = user_request_new(driver, sizeof *admission, wait, callback);
+    if (!admission) {
+        json_decref(body);
+        return;
+    }
+    admission->request.release = release;
+    admission->body = body;
+    COPY_TEXT(admission->key, key ? key : "");
+    codec_init(&transfer_codec, &admission->transfer);
+    admission->transfer.id = random_u64() | 1;
+    admission->transfer.created_at = clock_wall();
+    if (codec_decode_strictly(&spec_codec, body, &admission->transfer.spec, &err))
+        user_request_post(&admission->request, admit);
+    else
+        user_request_fail(&admission->request, &err);
+}

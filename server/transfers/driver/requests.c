@@ -1,0 +1,152 @@
+#include "server/transfers/driver/requests.h"
+
+#include "base/clock.h"
+#include "server/control/control.h"
+#include "server/transfers/driver/queue.h"
+#include "server/transfers/driver/store.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+void *user_request_new(struct driver *driver, size_t size, double wait, struct callback callback)
+{
+    struct user_request *request = calloc(1, size);
+    if (request)
+        *request = (struct user_request){
+            .driver = driver, .callback = callback, .wait_until = clock_now() + wait};
+    else
+        callback_ok(callback, NULL);
+    return request;
+}
+
+static void request_free(struct user_request *request)
+{
+    if (request->prev)
+        DL_DELETE(request->driver->requests, request);
+    await_cancel(&request->journal);
+    if (request->release)
+        request->release(request);
+    free(request->filter.source);
+    free(request->filter.destination);
+    free(request);
+}
+
+void user_request_fail(struct user_request *request, const struct error *err)
+{
+    callback_error(request->callback, err);
+    request_free(request);
+}
+
+void user_request_follow(struct user_request *request)
+{
+    queue_await(request->driver, request->id, request->wait_until - clock_now(), request->callback);
+    request_free(request);
+}
+
+static void arrive(struct loop_task *task)
+{
+    struct user_request *request = (struct user_request *)task;
+    DL_APPEND(request->driver->requests, request);
+    request->serve(request);
+}
+
+void user_request_post(struct user_request *request, void (*serve)(struct user_request *request))
+{
+    request->task.run = arrive;
+    request->serve = serve;
+    if (!loop_post(control_loop(), &request->task))
+        user_request_fail(request, &(struct error){STATUS_STOPPING, "the gateway is stopping"});
+}
+
+static void post_about(struct driver *driver, const char *id, double wait, struct callback callback,
+                       void (*serve)(struct user_request *request))
+{
+    struct user_request *request = user_request_new(driver, sizeof *request, wait, callback);
+    if (request) {
+        COPY_TEXT(request->id, id);
+        user_request_post(request, serve);
+    }
+}
+
+void driver_get(struct driver *driver, const char *id, double wait, struct callback callback)
+{
+    post_about(driver, id, wait, callback, user_request_follow);
+}
+
+static void cancel(struct user_request *request)
+{
+    queue_cancel(request->driver, request->id, request->callback);
+    request_free(request);
+}
+
+void driver_cancel(struct driver *driver, const char *id, struct callback callback)
+{
+    post_about(driver, id, 0, callback, cancel);
+}
+
+static void reopened(void *arg, json_t *stored, const struct error *err)
+{
+    struct user_request *request = arg;
+    struct transfer transfer;
+    struct error why;
+    if (reply_decode(&transfer_codec, stored, err, &transfer, &why)) {
+        queue_add(request->driver, &transfer, NULL, true);
+        user_request_follow(request);
+    } else {
+        user_request_fail(request, &why);
+    }
+}
+
+static void retry(struct user_request *request)
+{
+    struct error err;
+    if (queue_has_room(request->driver, &err))
+        store_reopen(request->id, loop_await(control_loop(), &request->journal, reopened, request));
+    else
+        user_request_fail(request, &err);
+}
+
+void driver_retry(struct driver *driver, const char *id, double wait, struct callback callback)
+{
+    post_about(driver, id, wait, callback, retry);
+}
+
+static void listed(void *arg, json_t *page, const struct error *err)
+{
+    struct user_request *request = arg;
+    if (err) {
+        user_request_fail(request, err);
+        return;
+    }
+    queue_refresh(request->driver, json_object_get(page, "transfers"));
+    callback_ok(request->callback, json_deep_copy(page));
+    request_free(request);
+}
+
+static void list(struct user_request *request)
+{
+    store_list(&request->filter, queue_running_ids(request->driver),
+               loop_await(control_loop(), &request->journal, listed, request));
+}
+
+void driver_list(struct driver *driver, struct transfer_filter filter, struct callback callback)
+{
+    struct user_request *request = user_request_new(driver, sizeof *request, 0, callback);
+    if (!request) {
+        free(filter.source);
+        free(filter.destination);
+        return;
+    }
+    request->filter = filter;
+    user_request_post(request, list);
+}
+
+void driver_stop(struct driver *driver)
+{
+    while (driver->requests)
+        user_request_fail(driver->requests,
+                          &(struct error){STATUS_STOPPING,
+                                          "the gateway is stopping, and may or may not have "
+                                          "kept the transfer: see its list after the restart"});
+    queue_stop(driver);
+}

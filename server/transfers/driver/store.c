@@ -1,0 +1,246 @@
+#include "server/transfers/driver/store.h"
+
+#include "base/fields.h"
+#include "server/journal/journal.h"
+
+#include <inttypes.h>
+
+#define WHOLE "coalesce(whole_json, brief_json) AS transfer_json"
+
+/* `ended` counts up as transfers end; `whole_json` is NULL where the brief form lacks nothing. */
+static const char *const steps[] = {
+    "CREATE TABLE transfers (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,"
+    " state TEXT NOT NULL, ended INTEGER, source TEXT NOT NULL, destination TEXT NOT NULL,"
+    " key TEXT, request_json TEXT, brief_json TEXT NOT NULL, whole_json TEXT);"
+    "CREATE UNIQUE INDEX transfers_by_key ON transfers (key) WHERE key IS NOT NULL;"
+    "CREATE INDEX transfers_by_end ON transfers (ended) WHERE ended IS NOT NULL",
+};
+
+/* Without memory for its arguments or its reply, a job must not take effect. */
+static void call(journal_fn *job, json_t *args, struct callback callback)
+{
+    if (args && callback.give) {
+        journal_call(job, args, callback);
+        return;
+    }
+    json_decref(args);
+    callback_ok(callback, NULL);
+}
+
+static bool decode_row(const json_t *row, struct transfer *transfer, struct error *err)
+{
+    if (codec_decode(&transfer_codec, json_object_get(row, "transfer"), transfer, err))
+        return true;
+    err->code = err->code == STATUS_NO_MEMORY ? err->code : STATUS_IO;
+    return fail_within(err, "a transfer in the journal cannot be read");
+}
+
+/* An earlier release stored fewer members than the API now shows. */
+static json_t *encode_row(const json_t *row, struct error *err)
+{
+    struct transfer transfer;
+    if (!decode_row(row, &transfer, err))
+        return NULL;
+    json_t *encoded = codec_encode(&transfer_codec, &transfer);
+    codec_clear(&transfer_codec, &transfer);
+    return encoded;
+}
+
+/* [brief, whole, id, state], the parameters that adding and saving share. */
+static json_t *columns_of(const struct transfer *transfer)
+{
+    json_t *brief = transfer_encode_brief(transfer),
+           *whole = codec_encode(&transfer_codec, transfer);
+    json_t *columns =
+        json_pack("[o O O s]", brief, json_equal(brief, whole) ? json_null() : whole,
+                  json_object_get(whole, "id"),
+                  transfer->state > RUNNING ? state_name(transfer->state) : "unfinished");
+    json_decref(whole);
+    return columns;
+}
+
+static json_t *select_unfinished(json_t *after, struct error *err)
+{
+    return journal_query("SELECT number, " WHOLE " FROM transfers WHERE number > ?"
+                         " AND state = 'unfinished' ORDER BY number LIMIT 256",
+                         json_incref(after), err);
+}
+
+bool store_load(void (*take)(void *arg, struct transfer *transfer), void *arg, struct error *err)
+{
+    bool ok = journal_migrate("transfers", steps, COUNT_OF(steps), err);
+    for (json_int_t after = 0, before = -1; ok && after != before;) {
+        before = after;
+        json_t *rows = journal_run(select_unfinished, json_pack("[I]", after), err);
+        ok = rows;
+        for (size_t i = 0; ok && i < json_array_size(rows); i++) {
+            struct transfer transfer;
+            after = int_at(json_array_get(rows, i), "number");
+            ok = decode_row(json_array_get(rows, i), &transfer, err);
+            if (ok)
+                take(arg, &transfer);
+        }
+        json_decref(rows);
+    }
+    return ok;
+}
+
+/* [key, body, ...] */
+static json_t *find_key(json_t *args, struct error *err)
+{
+    json_t *rows = journal_query("SELECT id, request_json FROM transfers WHERE key = ?",
+                                 json_pack("[O]", json_array_get(args, 0)), err);
+    const json_t *row = json_array_get(rows, 0);
+    json_t *id = NULL;
+    if (row && !json_equal(json_object_get(row, "request"), json_array_get(args, 1)))
+        error_set(
+            err, STATUS_KEY_REUSED,
+            "this Idempotency-Key was used for another request, transfer %s: choose a new one",
+            text_at(row, "id"));
+    else if (rows)
+        id = row ? json_incref(json_object_get(row, "id")) : json_null();
+    json_decref(rows);
+    return id;
+}
+
+void store_find_key(const char *key, const json_t *body, struct callback callback)
+{
+    call(find_key, json_pack("[o o]", json_bytes(key), json_deep_copy(body)), callback);
+}
+
+static json_t *add(json_t *args, struct error *err)
+{
+    json_t *id = json_is_null(json_array_get(args, 0)) ? json_null() : find_key(args, err);
+    if (!json_is_null(id))
+        return id;
+    return journal_execute("INSERT INTO transfers (key, request_json, source, destination,"
+                           " brief_json, whole_json, id, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                           json_incref(args), err)
+               ? json_null()
+               : NULL;
+}
+
+void store_add(const struct transfer *transfer, const char *key, const json_t *body,
+               struct callback callback)
+{
+    json_t *columns = columns_of(transfer);
+    json_t *args = json_pack(
+        "[o o o o]", json_bytes(*key ? key : NULL), *key ? json_deep_copy(body) : json_null(),
+        json_bytes(transfer->spec.source), json_bytes(transfer->spec.destination));
+    if (json_array_extend(args, columns)) {
+        json_decref(args);
+        args = NULL;
+    }
+    json_decref(columns);
+    call(add, args, callback);
+}
+
+static bool update(json_t *columns, struct error *err)
+{
+    return journal_execute(
+        "UPDATE transfers SET brief_json = ?1, whole_json = ?2, state = ?4, ended ="
+        " CASE WHEN ?4 != 'unfinished' THEN (SELECT coalesce(max(ended), 0) + 1"
+        " FROM transfers WHERE ended IS NOT NULL) END WHERE id = ?3",
+        columns, err);
+}
+
+/* [columns, [history_limit]] */
+static json_t *save(json_t *args, struct error *err)
+{
+    return update(json_incref(json_array_get(args, 0)), err) &&
+                   journal_execute("DELETE FROM transfers WHERE ended <= (SELECT max(ended)"
+                                   " FROM transfers WHERE ended IS NOT NULL) - ?",
+                                   json_incref(json_array_get(args, 1)), err)
+               ? json_null()
+               : NULL;
+}
+
+void store_save(const struct transfer *transfer, int64_t history_limit, struct callback callback)
+{
+    json_t *args = json_pack("[o [I]]", columns_of(transfer), (json_int_t)history_limit);
+    if (args)
+        journal_call(save, args, callback);
+    else
+        callback_ok(callback, NULL);
+}
+
+static json_t *get(json_t *id, struct error *err)
+{
+    json_t *rows = journal_query("SELECT " WHOLE " FROM transfers WHERE id = lower(?)",
+                                 json_pack("[O]", id), err);
+    json_t *transfer = json_array_size(rows) ? encode_row(json_array_get(rows, 0), err) : NULL;
+    if (rows && !json_array_size(rows))
+        error_set(err, STATUS_NOT_FOUND,
+                  "this gateway has no transfer '%.100s': it was given to another, or is older "
+                  "than history_limit",
+                  json_string_value(id));
+    json_decref(rows);
+    return transfer;
+}
+
+void store_get(const char *id, struct callback callback)
+{
+    call(get, json_bytes(id), callback);
+}
+
+static json_t *reopen(json_t *id, struct error *err)
+{
+    struct transfer transfer;
+    json_t *stored = get(id, err), *reopened = NULL;
+    bool found = stored && codec_decode(&transfer_codec, stored, &transfer, err);
+    json_decref(stored);
+    if (!found)
+        return NULL;
+    if (transfer.state == FAILED || transfer.state == CANCELLED) {
+        transfer_reopen(&transfer);
+        reopened =
+            update(columns_of(&transfer), err) ? codec_encode(&transfer_codec, &transfer) : NULL;
+    } else {
+        error_set(err, STATUS_CONFLICT,
+                  "only a failed or cancelled transfer can be retried, and this one %s",
+                  transfer.state == SUCCEEDED ? "has succeeded" : "has not ended");
+    }
+    codec_clear(&transfer_codec, &transfer);
+    return reopened;
+}
+
+void store_reopen(const char *id, struct callback callback)
+{
+    call(reopen, json_bytes(id), callback);
+}
+
+/* One row more than the page holds shows that there is a next page. */
+static json_t *list(json_t *params, struct error *err)
+{
+    size_t limit = (size_t)json_integer_value(json_array_get(params, 0));
+    json_t *rows = journal_query(
+        "SELECT number, brief_json AS transfer_json FROM transfers WHERE number < ?2"
+        " AND substr(source, 1, length(?3)) = ?3 AND substr(destination, 1, length(?4)) = ?4"
+        " AND instr(?5, CASE WHEN state != 'unfinished' THEN state"
+        "  WHEN id IN (SELECT value FROM json_each(?6)) THEN 'running' ELSE 'queued' END)"
+        " ORDER BY number DESC LIMIT ?1 + 1",
+        json_incref(params), err);
+    json_t *page = json_array(), *next = json_null();
+    bool ok = rows;
+    for (size_t i = 0; ok && i < json_array_size(rows) && i < limit; i++)
+        ok = !json_array_append_new(page, encode_row(json_array_get(rows, i), err));
+    if (json_array_size(rows) > limit)
+        next = json_sprintf("%" PRId64, int_at(json_array_get(rows, limit - 1), "number"));
+    json_decref(rows);
+    json_t *reply = ok ? json_pack("{sO sO}", "transfers", page, "next_cursor", next) : NULL;
+    json_decref(page);
+    json_decref(next);
+    return reply;
+}
+
+void store_list(const struct transfer_filter *filter, json_t *running, struct callback callback)
+{
+    char states[sizeof STATE_CHOICES + 1] = "", *end = states;
+    for (enum state state = QUEUED; state <= CANCELLED; state++)
+        if (filter->states & 1U << state)
+            end += sprintf(end, "%s,", state_name(state));
+    call(list,
+         json_pack("[I I o o s o]", (json_int_t)filter->limit, (json_int_t)filter->before,
+                   json_bytes(filter->source), json_bytes(filter->destination), states, running),
+         callback);
+}

@@ -1,0 +1,21 @@
+/* The transfers' table in the journal. Each callback gets what is described here. Any thread. */
+#pragma once
+
+#include "server/transfers/driver/driver.h"
+
+/* At start: brings the table up to date, and hands over each unfinished transfer, oldest first. */
+bool store_load(void (*take)(void *arg, struct transfer *transfer), void *arg, struct error *err);
+
+/* The id of the transfer that has used the key, or null. KEY_REUSED if it had another `body`. */
+void store_find_key(const char *key, const json_t *body, struct callback callback);
+/* Null once it is added; or as store_find_key, if the key has just been used. `key` may be "". */
+void store_add(const struct transfer *transfer, const char *key, const json_t *body,
+               struct callback callback);
+/* One that has ended pushes the oldest out of the history. */
+void store_save(const struct transfer *transfer, int64_t history_limit, struct callback callback);
+/* The transfer, as the REST API shows it. */
+void store_get(const char *id, struct callback callback);
+/* The same, queued again. CONFLICT unless it has failed or was cancelled. */
+void store_reopen(const char *id, struct callback callback);
+/* {transfers, next_cursor}. Takes `running`, the ids of those that are. */
+void store_list(const struct transfer_filter *filter, json_t *running, struct callback callback);
