@@ -98,7 +98,7 @@ void root_find_mount(const struct root *root, char mount[PATH_MAX])
 
 bool fail_unmounted(struct error *err, const char *mount)
 {
-    return fail(err, STATUS_UNAVAILABLE, "%.200s was a mount point, and is not mounted now", mount);
+    return fail(err, STATUS_NOT_MOUNTED, "%.200s was a mount point, and is not mounted now", mount);
 }
 
 bool root_check_mount(const struct root *root, const char *mount, struct error *err)

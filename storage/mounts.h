@@ -21,7 +21,7 @@ long mount_id(int fd);
  * as systemd's ReadWritePaths does, is not a mount point.
  */
 void root_find_mount(const struct root *root, char mount[PATH_MAX]);
-/* Fails with UNAVAILABLE if the root lies in the folder that `mount` covered. "" always passes. */
+/* Fails with NOT_MOUNTED if the root lies in the folder that `mount` covered. "" always passes. */
 bool root_check_mount(const struct root *root, const char *mount, struct error *err);
 /* Sets the error of root_check_mount, and returns false. */
 bool fail_unmounted(struct error *err, const char *mount);
