@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/state_folder.h"
 #include "cli/cli.h"
 #include "server/cluster/cluster.h"
 #include "server/control/control.h"
@@ -46,7 +47,7 @@ static const struct subject {
     {exports_start, exports_stop},
     {audit_start, audit_stop},
     {peers_start, peers_stop},
-    {files_start, files_stop},
+    {files_start, NULL},
     {api_start, api_stop},
     {fabric_start, fabric_stop},
     {control_start, control_stop},
@@ -133,6 +134,16 @@ static int count_descriptors(void)
     return count;
 }
 
+static struct settings *load_settings(int argc, char **argv, struct error *err)
+{
+    struct settings *settings = settings_load(argc, argv, err);
+    if (!settings || settings->origins[SETTING_state_dir] != ORIGIN_DEFAULT)
+        return settings;
+    state_folder_claim(settings->node_name);
+    settings_free(settings);
+    return settings_load(argc, argv, err);
+}
+
 static int serve(int argc, char **argv)
 {
     for (int i = 0; i < argc; i++) {
@@ -145,7 +156,7 @@ static int serve(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     struct error err;
-    struct settings *settings = settings_load(argc, argv, &err);
+    struct settings *settings = load_settings(argc, argv, &err);
     if (!settings) {
         fprintf(stderr, "psmgate: %s\n", err.detail);
         return EXIT_USAGE;

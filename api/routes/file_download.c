@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "server/peers/peers.h"
+#include "storage/times.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -24,12 +25,16 @@ struct download {
     struct relay relay;
     struct file_address address;
     int64_t limit;
-    /* Copies: the connection is gone if the server stops while the disk is waited for. */
-    char *headers[CONDITION_COUNT];
+    /* In `text`: the connection is gone if the server stops while the disk is waited for. */
+    const char *headers[CONDITION_COUNT];
     int fd;
     struct stat status;
+    bool unsized;            /* its size reads 0, yet it has content, as in /proc */
+    char tag[FILE_TAG_SIZE]; /* "" if a write might not change it */
+    unsigned reply_status;
     int64_t next, end; /* what is still to read */
     size_t sent;       /* of the front block */
+    char text[];
 };
 
 /* A number too large to hold is as good as the largest. */
@@ -68,7 +73,9 @@ static unsigned choose_range(struct download *download)
     const char *range = download->headers[RANGE], *tag = download->headers[IF_RANGE];
     int64_t size = download->end = download->status.st_size;
     char header[80];
-    if (!range || (tag && !file_tag_matches(&download->status, tag)) ||
+    if (download->unsized)
+        download->end = INT64_MAX;
+    if (!range || download->unsized || (tag && !file_tag_matches(download->tag, tag)) ||
         !parse_range(range, size, &download->next, &download->end))
         return MHD_HTTP_OK;
     if (download->next >= size) {
@@ -83,24 +90,31 @@ static unsigned choose_range(struct download *download)
     return MHD_HTTP_PARTIAL_CONTENT;
 }
 
-/* No block is handed on once the file has changed, so a client never gets a mixture. */
-static void read_block(struct job *job)
+static bool fail_changed(const struct download *download, struct error *err)
 {
-    struct download *download = (struct download *)job;
-    struct relay *relay = &download->relay;
+    return fail(err, STATUS_SOURCE_CHANGED, "%.300s changed while it was read: try again",
+                download->address.path);
+}
+
+/* No block is handed on once the file has changed, so a client never gets a mixture. */
+static bool read_block(struct relay *relay, struct error *err)
+{
+    struct download *download = (struct download *)relay;
     size_t size = (size_t)MIN(download->end - download->next, BLOCK_BYTES);
     ssize_t count = read_at(download->fd, relay->back.bytes, size, download->next);
     struct stat now;
-    char tag[FILE_TAG_SIZE];
-    file_tag(&download->status, tag);
-    if (count < 0 || fstat(download->fd, &now))
-        relay->failed = !fail_errno(&relay->err, "cannot read %.300s", download->address.path);
-    else if ((size_t)count < size || !file_tag_matches(&now, tag))
-        relay->failed =
-            !fail(&relay->err, STATUS_SOURCE_CHANGED, "%.300s changed while it was read: try again",
-                  download->address.path);
-    relay->back.size = size;
-    download->next += (int64_t)size;
+    if (count < 0 || !stat_fresh(download->fd, "", &now))
+        return fail_errno(err, "cannot read %.300s", download->address.path);
+    char before[FILE_TAG_SIZE], after[FILE_TAG_SIZE];
+    file_tag(&download->status, before);
+    file_tag(&now, after);
+    if (strcmp(before, after) || ((size_t)count < size && !download->unsized))
+        return fail_changed(download, err);
+    relay->back.size = (size_t)count;
+    download->next += count;
+    if ((size_t)count < size)
+        download->end = download->next;
+    return true;
 }
 
 static ssize_t send_block(void *arg, uint64_t position, char *buffer, size_t room)
@@ -115,8 +129,10 @@ static ssize_t send_block(void *arg, uint64_t position, char *buffer, size_t roo
             log_info("api", "a download is cut off: %s", relay->err.detail);
             return MHD_CONTENT_READER_END_WITH_ERROR;
         }
+        if (!relay->back.size)
+            return MHD_CONTENT_READER_END_OF_STREAM;
         download->sent = 0;
-        relay_run(relay, read_block);
+        relay_run(relay, read_block, NULL);
     }
     size_t count = MIN(room, relay->front.size - download->sent);
     memcpy(buffer, relay->front.bytes + download->sent, count);
@@ -125,62 +141,83 @@ static ssize_t send_block(void *arg, uint64_t position, char *buffer, size_t roo
 }
 
 /* The first block is read before the reply, so that most faults can still be put in words. */
-static void send_bytes(struct download *download, unsigned status)
+static void send_bytes(struct relay *relay)
 {
-    struct relay *relay = &download->relay;
+    struct download *download = (struct download *)relay;
     struct request *request = relay->request;
-    uint64_t size = (uint64_t)(download->end - download->next);
-    if (!relay_prepare(relay, MIN(size, BLOCK_BYTES)))
-        return;
-    read_block(&relay->job);
     if (relay->failed) {
         reply_error(request, &relay->err);
         return;
     }
+    uint64_t size = (uint64_t)(download->end - download->next) + relay->back.size;
     /* A browser must never run a user's file in the dashboard's origin. */
     reply_header(request, "Content-Disposition", "attachment");
-    if (size <= BLOCK_BYTES)
-        reply_text(request, status, "application/octet-stream", relay->back.bytes, size);
+    if (download->next == download->end)
+        reply_text(request, download->reply_status, "application/octet-stream", relay->back.bytes,
+                   size);
     else
         reply_response(
-            request, status, "application/octet-stream",
-            MHD_create_response_from_callback(size, BLOCK_BYTES, send_block, download, NULL));
+            request, download->reply_status, "application/octet-stream",
+            MHD_create_response_from_callback(download->unsized ? MHD_SIZE_UNKNOWN : size,
+                                              BLOCK_BYTES, send_block, download, NULL));
 }
 
-static void describe_file(struct request *request, const struct stat *status)
+static void describe_file(struct request *request, const struct download *download)
 {
-    char text[FILE_TAG_SIZE];
+    char text[64];
     struct tm parts;
-    file_tag(status, text);
-    reply_header(request, "ETag", text);
-    reply_header(request, "Accept-Ranges", "bytes");
-    if (gmtime_r(&status->st_mtime, &parts) &&
+    if (*download->tag)
+        reply_header(request, "ETag", download->tag);
+    reply_header(request, "Accept-Ranges", download->unsized ? "none" : "bytes");
+    if (gmtime_r(&download->status.st_mtime, &parts) &&
         strftime(text, sizeof text, "%a, %d %b %Y %T GMT", &parts))
         reply_header(request, "Last-Modified", text);
 }
 
 static void send_file(struct download *download)
 {
-    struct request *request = download->relay.request;
+    struct relay *relay = &download->relay;
+    struct request *request = relay->request;
     const char *match = download->headers[IF_MATCH], *known = download->headers[IF_NONE_MATCH];
-    unsigned status;
-    describe_file(request, &download->status);
-    if (match && !file_tag_matches(&download->status, match))
+    describe_file(request, download);
+    if (match && !file_tag_matches(download->tag, match))
         reply_fail(request, STATUS_PRECONDITION, "the file does not have the ETag in If-Match");
-    else if (known && file_tag_matches(&download->status, known))
+    else if (known && file_tag_matches(download->tag, known))
         reply_empty(request, MHD_HTTP_NOT_MODIFIED);
-    else if ((status = choose_range(download)))
-        send_bytes(download, status);
+    else if ((download->reply_status = choose_range(download)) &&
+             relay_prepare(relay, (size_t)MIN(download->end - download->next, BLOCK_BYTES)))
+        relay_run(relay, read_block, send_bytes);
 }
 
-static void open_download(struct job *job)
+/* A file that never rests, such as a log, can still be read by ranges. */
+static bool examine_file(struct download *download, struct error *err)
 {
-    struct download *download = (struct download *)job;
-    struct request *request = download->relay.request;
-    struct error err;
-    download->fd = file_open(&download->address, &download->status, &err);
-    if (download->fd < 0)
-        reply_error(request, &err);
+    char byte;
+    ssize_t count = download->status.st_size ? 0 : read_at(download->fd, &byte, 1, 0);
+    bool settled = false;
+    if (count < 0 || !(count ? stat_fresh(download->fd, "", &download->status)
+                             : file_settle(download->fd, &download->status, &settled)))
+        return fail_errno(err, "cannot read %.300s", download->address.path);
+    download->unsized = count && !download->status.st_size;
+    if (settled)
+        file_tag(&download->status, download->tag);
+    return settled || download->unsized || download->headers[RANGE] || fail_changed(download, err);
+}
+
+static bool open_download(struct relay *relay, struct error *err)
+{
+    struct download *download = (struct download *)relay;
+    download->fd = file_open(&relay->job.root, download->address.path, &download->status, err);
+    relay->is_open = download->fd >= 0;
+    return relay->is_open && (S_ISDIR(download->status.st_mode) || examine_file(download, err));
+}
+
+static void opened(struct relay *relay)
+{
+    struct download *download = (struct download *)relay;
+    struct request *request = relay->request;
+    if (relay->failed)
+        reply_error(request, &relay->err);
     else if (S_ISDIR(download->status.st_mode))
         files_list(peers_self(), &download->address, request_query(request, "cursor"),
                    download->limit, reply_callback(request));
@@ -188,13 +225,9 @@ static void open_download(struct job *job)
         send_file(download);
 }
 
-static void release_download(void *arg)
+static void close_download(struct job *job)
 {
-    struct download *download = arg;
-    for (size_t i = 0; i < CONDITION_COUNT; i++)
-        free(download->headers[i]);
-    close_fd(&download->fd);
-    relay_free(&download->relay);
+    close_fd(&((struct download *)job)->fd);
 }
 
 void download_start(struct request *request, const struct file_address *address, int64_t limit)
@@ -203,21 +236,24 @@ void download_start(struct request *request, const struct file_address *address,
                                         [IF_RANGE] = "If-Range",
                                         [IF_MATCH] = "If-Match",
                                         [IF_NONE_MATCH] = "If-None-Match"};
-    struct download *download = calloc(1, sizeof *download);
-    bool ok = download;
-    if (ok) {
-        *download = (struct download){.relay = {.job.run = open_download, .request = request},
-                                      .address = *address,
-                                      .limit = limit,
-                                      .fd = -1};
-        request_attach(request, download, release_download);
+    const char *values[CONDITION_COUNT];
+    size_t room = 0;
+    for (size_t i = 0; i < CONDITION_COUNT; i++) {
+        values[i] = request_header(request, names[i]);
+        room += values[i] ? strlen(values[i]) + 1 : 0;
     }
-    for (size_t i = 0; ok && i < CONDITION_COUNT; i++) {
-        const char *value = request_header(request, names[i]);
-        ok = !value || (download->headers[i] = strdup(value));
+    struct download *download = relay_new(request, sizeof *download + room, close_download);
+    if (!download)
+        return;
+    char *text = download->text;
+    for (size_t i = 0; i < CONDITION_COUNT; i++) {
+        if (!values[i])
+            continue;
+        download->headers[i] = text;
+        text = stpcpy(text, values[i]) + 1;
     }
-    if (ok)
-        files_submit(&download->relay.job);
-    else
-        reply_fail(request, STATUS_NO_MEMORY, "out of memory");
+    download->address = *address;
+    download->limit = limit;
+    download->relay.export = download->address.export;
+    relay_run(&download->relay, open_download, opened);
 }

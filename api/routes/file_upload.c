@@ -2,24 +2,17 @@
 #include "api/routes/file_streams.h"
 #include "server/files/store.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 struct incoming {
     struct relay relay;
-    struct job last;        /* commits; then, submitted again, cleans up */
-    struct job_group order; /* keeps the commit behind the last write */
     struct store_request wanted;
     struct store store;
     size_t block_size;
+    atomic_int before_commit; /* the body, and each write that is under way */
 };
-
-static struct incoming *owner_of_last(struct job *last)
-{
-    return (struct incoming *)((char *)last - offsetof(struct incoming, last));
-}
 
 static bool read_size(const struct request *request, int64_t *size, struct error *err)
 {
@@ -71,59 +64,81 @@ static bool read_request(const struct request *request, struct store_request *wa
            read_conditions(request, wanted, err);
 }
 
-static void open_store(struct job *job)
+static void close_store(struct job *job)
 {
     struct incoming *in = (struct incoming *)job;
-    in->relay.failed = !store_open(&in->store, &in->wanted, &in->relay.err);
-    if (in->relay.failed)
-        store_close(&in->store);
-}
-
-static void write_block(struct job *job)
-{
-    struct incoming *in = (struct incoming *)job;
-    struct relay *relay = &in->relay;
-    relay->failed = !store_write(&in->store, relay->back.bytes, relay->back.size, &relay->err);
-    relay->back.size = 0;
-    if (relay->failed) /* gives the space back while the rest of the body is read and dropped */
-        store_close(&in->store);
-}
-
-static void clean_up(struct job *last)
-{
-    struct incoming *in = owner_of_last(last);
     store_close(&in->store);
-    relay_free(&in->relay);
+    in->relay.is_open = false;
 }
 
-static void release_upload(void *arg)
+static bool open_store(struct relay *relay, struct error *err)
 {
-    struct incoming *in = arg;
-    in->last = (struct job){.run = clean_up};
-    files_submit(&in->last);
+    struct incoming *in = (struct incoming *)relay;
+    relay->is_open = store_open(&in->store, &relay->job.root, &in->wanted, err);
+    if (!relay->is_open)
+        store_close(&in->store);
+    return relay->is_open;
+}
+
+static bool write_block(struct relay *relay, struct error *err)
+{
+    struct incoming *in = (struct incoming *)relay;
+    bool ok = store_write(&in->store, relay->back.bytes, relay->back.size, err);
+    relay->back.size = 0;
+    if (!ok) /* gives the space back while the rest of the body is read and dropped */
+        close_store(&relay->job.job);
+    return ok;
+}
+
+static bool commit(struct relay *relay, struct error *err)
+{
+    bool ok = write_block(relay, err) && store_commit(&((struct incoming *)relay)->store, err);
+    close_store(&relay->job.job);
+    return ok;
+}
+
+static void reply_stored(struct relay *relay)
+{
+    const struct store *store = &((struct incoming *)relay)->store;
+    if (relay->failed) {
+        reply_error(relay->request, &relay->err);
+        return;
+    }
+    char tag[FILE_TAG_SIZE];
+    file_tag(&store->status, tag);
+    reply_header(relay->request, "ETag", tag);
+    reply_json(relay->request, store->replaces ? MHD_HTTP_OK : MHD_HTTP_CREATED,
+               file_describe(store->place.name, &store->status, NULL));
+}
+
+static void commit_if_last(struct relay *relay)
+{
+    if (--((struct incoming *)relay)->before_commit > 0)
+        return;
+    if (relay->failed)
+        reply_error(relay->request, &relay->err);
+    else
+        relay_run(relay, commit, reply_stored);
 }
 
 /* Replies with the error itself if it fails. */
 static bool start_upload(struct request *request)
 {
-    struct incoming *in = calloc(1, sizeof *in);
+    struct incoming *in = relay_new(request, sizeof *in, close_store);
     struct error err;
-    if (!in) {
-        reply_fail(request, STATUS_NO_MEMORY, "out of memory");
+    if (!in)
         return false;
-    }
-    in->relay.request = request;
-    in->relay.job.group = &in->order;
-    in->order.width = 1;
-    request_attach(request, in, release_upload);
     if (!read_request(request, &in->wanted, &err)) {
         reply_error(request, &err);
         return false;
     }
+    in->relay.export = in->wanted.address.export;
+    in->relay.job.writes = true;
+    in->before_commit = 1;
     in->block_size = in->wanted.size > 0 ? (size_t)MIN(in->wanted.size, BLOCK_BYTES) : BLOCK_BYTES;
     if (!relay_prepare(&in->relay, in->block_size))
         return false;
-    relay_run(&in->relay, open_store);
+    relay_run(&in->relay, open_store, NULL);
     return true;
 }
 
@@ -133,7 +148,7 @@ enum disk_state {
     DISK_REFUSED
 };
 
-/* Pauses while the disk thread works, and replies if it has failed. */
+/* Pauses while the export's thread works, and replies if it has failed. */
 static enum disk_state await_disk(struct relay *relay)
 {
     if (relay->busy) {
@@ -164,7 +179,8 @@ static size_t take_bytes(struct request *request, const char *data, size_t size)
             enum disk_state state = await_disk(&in->relay);
             if (state != DISK_READY)
                 return state == DISK_REFUSED ? size : taken;
-            relay_run(&in->relay, write_block);
+            in->before_commit++;
+            relay_run(&in->relay, write_block, commit_if_last);
         }
         size_t count = MIN(size - taken, in->block_size - front->size);
         memcpy(front->bytes + front->size, data + taken, count);
@@ -174,36 +190,9 @@ static size_t take_bytes(struct request *request, const char *data, size_t size)
     return taken;
 }
 
-static void commit(struct job *last)
-{
-    struct incoming *in = owner_of_last(last);
-    struct relay *relay = &in->relay;
-    relay->failed = relay->failed ||
-                    !store_write(&in->store, relay->front.bytes, relay->front.size, &relay->err) ||
-                    !store_commit(&in->store, &relay->err);
-    store_close(&in->store);
-}
-
-static void reply_stored(struct job *last)
-{
-    const struct incoming *in = owner_of_last(last);
-    struct request *request = in->relay.request;
-    if (in->relay.failed) {
-        reply_error(request, &in->relay.err);
-        return;
-    }
-    char tag[FILE_TAG_SIZE];
-    file_tag(&in->store.status, tag);
-    reply_header(request, "ETag", tag);
-    reply_json(request, in->store.replaces ? MHD_HTTP_OK : MHD_HTTP_CREATED,
-               file_describe(in->store.place.name, &in->store.status, NULL));
-}
-
 void upload_finish(struct request *request)
 {
-    struct incoming *in = request_state(request);
-    in->last = (struct job){.run = commit, .done = reply_stored, .group = &in->order};
-    files_submit(&in->last);
+    commit_if_last(request_state(request));
 }
 
 const struct upload file_upload = {.begin = begin_upload, .take = take_bytes};

@@ -5,6 +5,70 @@
 
 #include <stdlib.h>
 
+static void relay_free(struct job *job)
+{
+    struct relay *relay = (struct relay *)job;
+    free(relay->front.bytes);
+    free(relay->back.bytes);
+    free(relay);
+}
+
+/* Closing a file can hang too, so it is left to the export's threads. */
+static void relay_unref(void *arg)
+{
+    struct relay *relay = arg;
+    if (--relay->references > 0)
+        return;
+    if (!relay->is_open) {
+        relay_free(&relay->job.job);
+        return;
+    }
+    relay->job.job = (struct job){.run = relay->close, .done = relay_free};
+    exports_finish(&relay->job);
+}
+
+static void run_work(struct job *job)
+{
+    struct relay *relay = (struct relay *)job;
+    relay->worked = relay->work(relay, &relay->work_err);
+}
+
+static void hand_back(struct export_job *job, const struct error *err)
+{
+    struct relay *relay = (struct relay *)job;
+    struct request *request = relay->request;
+    void (*then)(struct relay * relay) = relay->then;
+    relay->failed = err || !relay->worked;
+    if (relay->failed)
+        relay->err = err ? *err : relay->work_err;
+    relay->busy = false;
+    if (then)
+        then(relay);
+    request_wake(request);
+    request_unref(request);
+}
+
+static void end_work(struct job *job)
+{
+    relay_unref(job);
+}
+
+void *relay_new(struct request *request, size_t size, void (*close)(struct job *job))
+{
+    struct relay *relay = calloc(1, size);
+    if (!relay) {
+        reply_fail(request, STATUS_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    relay->job.job = (struct job){.run = run_work, .done = end_work};
+    relay->job.answer = hand_back;
+    relay->request = request;
+    relay->close = close;
+    relay->references = 1;
+    request_attach(request, relay, relay_unref);
+    return relay;
+}
+
 bool relay_prepare(struct relay *relay, size_t block_size)
 {
     if (block_size == BLOCK_BYTES && !request_hold(relay->request))
@@ -17,32 +81,21 @@ bool relay_prepare(struct relay *relay, size_t block_size)
     return false;
 }
 
-static void hand_back(struct job *job)
-{
-    struct relay *relay = (struct relay *)job;
-    struct request *request = relay->request;
-    relay->busy = false;
-    request_wake(request);
-    request_unref(request);
-}
-
-void relay_run(struct relay *relay, void (*work)(struct job *job))
+void relay_run(struct relay *relay, relay_work *work, void (*then)(struct relay *relay))
 {
     struct block done = relay->back;
+    bool first = !relay->work;
     relay->back = relay->front;
     relay->front = done;
     relay->busy = true;
-    relay->job.run = work;
-    relay->job.done = hand_back;
+    relay->work = work;
+    relay->then = then;
+    relay->references++;
     request_ref(relay->request);
-    files_submit(&relay->job);
-}
-
-void relay_free(struct relay *relay)
-{
-    free(relay->front.bytes);
-    free(relay->back.bytes);
-    free(relay);
+    if (first)
+        exports_submit(relay->export, &relay->job);
+    else
+        exports_continue(&relay->job);
 }
 
 static const char *node_of(const struct request *request)

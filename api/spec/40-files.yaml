@@ -70,7 +70,7 @@ paths:
       operationId: putFile
       x-access: write
       parameters:
-        - {name: mode, in: query, schema: {type: string}, description: 'Octal, up to 0777. By default that of the file it replaces, else 0644.'}
+        - {name: mode, in: query, schema: {type: string}, description: 'Octal, up to 0777. By default that of the file it replaces, else what the umask or a default ACL gives.'}
         - {name: If-Match, in: header, schema: {type: string}, description: Replace only the file with this ETag.}
         - {name: If-None-Match, in: header, schema: {type: string}, description: 'With `*`, never replace a file.'}
       requestBody:

@@ -215,6 +215,7 @@ bool exports_health(size_t index, struct export_health *health)
     if (export) {
         COPY_TEXT(health->name, export->info.name);
         health->state = export_state(export, &health->why);
+        health->is_slow = export->probing_since != 0 && !is_awaited(export, REFRESH_SECONDS);
         health->read_only = export->info.read_only;
         health->write_errno = export->write_errno;
     }

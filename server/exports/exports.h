@@ -28,8 +28,8 @@ bool exports_stage(const struct settings *settings, struct error *err);
 void exports_settle(bool keep);
 
 /*
- * Copies the export. Fails with UNKNOWN_EXPORT, with READ_ONLY if `for_writing`, and with
- * UNAVAILABLE if it hangs or was not mounted at the last look.
+ * Copies the export. Fails with UNKNOWN_EXPORT, with READ_ONLY if `for_writing`, with
+ * UNAVAILABLE if it hangs, and with NOT_MOUNTED if it was not mounted at the last look.
  */
 bool exports_find(const char *name, bool for_writing, struct export_info *info, struct error *err);
 /* The name of the export whose folder that is, whatever its state. Fails with UNKNOWN_EXPORT. */
@@ -60,14 +60,14 @@ struct export_job {
     struct export_info info;
     struct root root;
     struct export *export;
+    struct job finishing; /* private */
 };
 
 void exports_submit(const char *name, struct export_job *job);
-/*
- * More work on descriptors that an earlier `run` of this job opened; `root` is closed. Without an
- * `answer` it is never refused or given up, which suits closing them.
- */
+/* More work on descriptors that an earlier `run` of this job opened; `root` is closed. */
 void exports_continue(struct export_job *job);
+/* The same for closing them: it needs no memory, is never refused, and has no `answer`. */
+void exports_finish(struct export_job *job);
 /* Inside `run`: whether the job was answered with an error, and so should change nothing more. */
 bool exports_job_given_up(void);
 
@@ -85,6 +85,7 @@ struct export_health {
     char name[NAME_SIZE];
     enum export_state state;
     struct error why; /* unless it is well */
+    bool is_slow;     /* the probe under way has taken longer than exports_refresh waits */
     bool read_only;
     int write_errno; /* why its folder cannot be written, or 0 */
 };

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -68,6 +69,14 @@ static bool work(struct ticket *ticket, struct error *err)
     return true;
 }
 
+/* The lock is held. */
+static void count_end(struct export *export)
+{
+    export->jobs--;
+    if (export->shared->hung_up)
+        pthread_cond_broadcast(&export->shared->changed);
+}
+
 static void run_ticket(struct job *pooled)
 {
     struct ticket *ticket = (struct ticket *)pooled;
@@ -90,9 +99,29 @@ static void run_ticket(struct job *pooled)
         let_go(ticket);
         pthread_mutex_lock(&shared->lock);
     }
-    export->jobs--;
-    if (shared->hung_up)
-        pthread_cond_broadcast(&shared->changed);
+    count_end(export);
+    pthread_mutex_unlock(&shared->lock);
+}
+
+static void run_finishing(struct job *pooled)
+{
+    struct export_job *job = (void *)((char *)pooled - offsetof(struct export_job, finishing));
+    struct export *export = job->export;
+    job->job.run(&job->job);
+    job->job.done(&job->job);
+    pthread_mutex_lock(&export->shared->lock);
+    count_end(export);
+    pthread_mutex_unlock(&export->shared->lock);
+}
+
+void exports_finish(struct export_job *job)
+{
+    struct export *export = job->export;
+    struct shared *shared = export->shared;
+    job->finishing = (struct job){.run = run_finishing};
+    pthread_mutex_lock(&shared->lock);
+    export->jobs++;
+    pool_submit(export->threads, &job->finishing);
     pthread_mutex_unlock(&shared->lock);
 }
 
@@ -101,15 +130,12 @@ static bool fail_stopping(struct error *err)
     return fail(err, STATUS_STOPPING, "the gateway is stopping");
 }
 
-static bool admit(struct export *export, const struct export_job *job, bool opens,
-                  struct error *err)
+static bool admit(struct export *export, bool opens, struct error *err)
 {
-    if (opens || job->answer) {
-        if (export->shared->hung_up)
-            return fail_stopping(err);
-        if (export_state(export, err) == EXPORT_HUNG)
-            return false;
-    }
+    if (export->shared->hung_up)
+        return fail_stopping(err);
+    if (export_state(export, err) == EXPORT_HUNG)
+        return false;
     if (opens && export->jobs >= MOST_JOBS)
         return fail(err, STATUS_UNAVAILABLE,
                     "%d requests wait for the export '%s' on %s already: try later", MOST_JOBS,
@@ -145,7 +171,7 @@ void jobs_add(struct shared *shared, struct export_job *job, bool opens,
               const struct error *refusal)
 {
     struct error err;
-    if (!refusal && admit(job->export, job, opens, &err) && enqueue(job, opens, &err))
+    if (!refusal && admit(job->export, opens, &err) && enqueue(job, opens, &err))
         return;
     void (*done)(struct job * job) = job->job.done;
     pthread_mutex_unlock(&shared->lock);

@@ -1,23 +1,19 @@
 #include "server/files/files.h"
-#include "storage/staged.h"
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "server/exports/exports.h"
 #include "server/files/listing.h"
 #include "server/files/store.h"
 #include "server/peers/peers.h"
-#include "storage/confine.h"
+#include "storage/staged.h"
+#include "storage/times.h"
 
 #include <fcntl.h>
 #include <string.h>
 
 enum {
-    DISK_THREADS = 16,
     LISTING_SECONDS = 30
 };
-
-static struct pool *pool;
 
 static void serve_exports(json_t *args, struct callback callback)
 {
@@ -26,31 +22,11 @@ static void serve_exports(json_t *args, struct callback callback)
                 json_pack("{ss so}", "node", peers_self(), "exports", exports_describe()));
 }
 
-static void serve_listing(json_t *args, struct callback callback)
-{
-    pool_call(pool, listing_make, json_deep_copy(args), callback);
-}
-
 bool files_start(const struct settings *settings, struct error *err)
 {
-    static struct job sweep = {.run = store_sweep};
-    if (!store_start(settings->state_dir, err) || !(pool = pool_start("files", DISK_THREADS, err)))
-        return false;
     peers_serve("files.exports", NULL, serve_exports);
-    peers_serve("files.list", NULL, serve_listing);
-    files_submit(&sweep);
-    return true;
-}
-
-void files_stop(void)
-{
-    pool_stop(pool);
-    store_stop();
-}
-
-void files_submit(struct job *job)
-{
-    pool_submit(pool, job);
+    peers_serve("files.list", NULL, listing_serve);
+    return store_start(settings->state_dir, err);
 }
 
 void files_list_exports(const char *node, struct callback callback)
@@ -86,33 +62,19 @@ bool file_address_set(struct file_address *address, const char *export, const ch
            check_not_staged(address->path, err);
 }
 
-bool file_locate(const struct file_address *address, bool for_writing, int flags,
-                 struct place *place, struct error *err)
-{
-    struct export_info info;
-    struct root root;
-    place->folder = -1;
-    if (!exports_find(address->export, for_writing, &info, err) ||
-        !root_open(&root, info.folder, err))
-        return false;
-    bool ok = root_locate(&root, address->path, flags, place, err);
-    root_close(&root);
-    return ok;
-}
-
 static bool check_type(const struct stat *status, const char *path, struct error *err)
 {
     return S_ISREG(status->st_mode) || S_ISDIR(status->st_mode) ||
            fail(err, STATUS_WRONG_TYPE, "%.300s is neither a regular file nor a folder", path);
 }
 
-int file_open(const struct file_address *address, struct stat *status, struct error *err)
+int file_open(const struct root *root, const char *path, struct stat *status, struct error *err)
 {
     struct place place;
-    if (!file_locate(address, false, FOLLOW_LAST, &place, err))
+    if (!root_locate(root, path, FOLLOW_LAST, &place, err))
         return -1;
     /* Opening a device can act on it, so look first; and look again, as the name can move. */
-    const char *shown = *address->path ? address->path : ".";
+    const char *shown = *path ? path : ".";
     int fd = -1;
     bool ok = (!fstatat(place.folder, place.name, status, AT_SYMLINK_NOFOLLOW) ||
                fail_errno(err, "%.300s", shown)) &&
@@ -129,6 +91,30 @@ int file_open(const struct file_address *address, struct stat *status, struct er
     return fd;
 }
 
+/* The ETag holds the mtime, which a rename or a chmod leaves alone. */
+static double seconds_until_tag_settles(struct stat status)
+{
+    status.st_ctim = status.st_mtim;
+    return seconds_until_settled(&status);
+}
+
+bool file_settle(int fd, struct stat *status, bool *settled)
+{
+    if (!stat_fresh(fd, "", status))
+        return false;
+    struct timespec written = status->st_mtim;
+    double pause = seconds_until_tag_settles(*status);
+    *settled = true;
+    if (pause == 0)
+        return true;
+    for (; pause > 0; pause = seconds_until_tag_settles(*status))
+        clock_sleep(pause);
+    if (!stat_fresh(fd, "", status))
+        return false;
+    *settled = !memcmp(&written, &status->st_mtim, sizeof written);
+    return true;
+}
+
 void file_tag(const struct stat *status, char tag[FILE_TAG_SIZE])
 {
     snprintf(tag, FILE_TAG_SIZE, "\"%jx-%jx-%jx.%lx\"", (uintmax_t)status->st_ino,
@@ -136,11 +122,9 @@ void file_tag(const struct stat *status, char tag[FILE_TAG_SIZE])
              (unsigned long)status->st_mtim.tv_nsec);
 }
 
-bool file_tag_matches(const struct stat *status, const char *condition)
+bool file_tag_matches(const char *tag, const char *condition)
 {
-    char tag[FILE_TAG_SIZE];
-    file_tag(status, tag);
-    return *condition == '*' || strstr(condition, tag);
+    return *condition == '*' || (*tag && strstr(condition, tag));
 }
 
 /* RFC 3339 has four digits for the year, and a file system takes any time that it is given. */

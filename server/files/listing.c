@@ -3,14 +3,12 @@
  * stays in the folder is listed exactly once, whatever else comes and goes between pages.
  */
 #include "server/files/listing.h"
-#include "storage/staged.h"
 
 #include "base/fields.h"
 #include "base/file.h"
-#include "server/exports/exports.h"
 #include "server/files/files.h"
 #include "server/peers/peers.h"
-#include "storage/confine.h"
+#include "storage/staged.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -24,6 +22,15 @@ struct page {
     size_t limit;
     struct strings names;
     bool more; /* names beyond the limit were dropped */
+};
+
+struct listing_job {
+    struct export_job job;
+    struct file_address address;
+    struct page page;
+    struct callback callback;
+    json_t *listing; /* NULL if it failed */
+    struct error err;
 };
 
 static bool decode_cursor(const char *cursor, char name[NAME_MAX + 1], struct error *err)
@@ -149,28 +156,54 @@ static bool read_arguments(const json_t *args, struct file_address *address, str
            decode_cursor(text_at(args, "cursor"), page->after, err);
 }
 
-void listing_make(json_t *args, struct callback callback)
+static void make_listing(struct job *job)
 {
-    struct file_address address;
-    struct export_info info;
-    struct page page = {0};
+    struct listing_job *asked = (struct listing_job *)job;
+    const struct file_address *address = &asked->address;
     struct place place;
-    struct error err;
-    if (!read_arguments(args, &address, &page, &err) ||
-        !exports_find(address.export, false, &info, &err) ||
-        !file_locate(&address, false, FOLLOW_LAST, &place, &err)) {
-        callback_error(callback, &err);
+    if (!root_locate(&asked->job.root, address->path, FOLLOW_LAST, &place, &asked->err))
+        return;
+    json_t *listing = json_pack("{ss ss so sn sb s[] sn}", "node", peers_self(), "export",
+                                address->export, "path", json_bytes(address->path), "type",
+                                "read_only", asked->job.info.read_only, "entries", "next_cursor");
+    if (list_place(address, &place, &asked->page, listing, &asked->err))
+        asked->listing = listing;
+    else
+        json_decref(listing);
+    close(place.folder);
+}
+
+static void answer_listing(struct export_job *job, const struct error *err)
+{
+    struct listing_job *asked = (struct listing_job *)job;
+    if (err || !asked->listing) {
+        callback_error(asked->callback, err ? err : &asked->err);
         return;
     }
-    json_t *listing = json_pack("{ss ss so sn sb s[] sn}", "node", peers_self(), "export",
-                                address.export, "path", json_bytes(address.path), "type",
-                                "read_only", info.read_only, "entries", "next_cursor");
-    bool ok = list_place(&address, &place, &page, listing, &err);
-    close(place.folder);
-    if (ok) {
-        callback_ok(callback, listing);
-    } else {
-        json_decref(listing);
-        callback_error(callback, &err);
+    callback_ok(asked->callback, asked->listing);
+    asked->listing = NULL;
+}
+
+static void free_listing(struct job *job)
+{
+    json_decref(((struct listing_job *)job)->listing);
+    free(job);
+}
+
+void listing_serve(json_t *args, struct callback callback)
+{
+    struct listing_job *asked = malloc(sizeof *asked);
+    if (!asked) {
+        callback_ok(callback, NULL);
+        return;
     }
+    *asked = (struct listing_job){
+        .job = {.job = {.run = make_listing, .done = free_listing}, .answer = answer_listing},
+        .callback = callback};
+    if (read_arguments(args, &asked->address, &asked->page, &asked->err)) {
+        exports_submit(asked->address.export, &asked->job);
+        return;
+    }
+    callback_error(callback, &asked->err);
+    free(asked);
 }

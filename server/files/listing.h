@@ -1,7 +1,7 @@
-/* A page of a folder. A thread that may block. */
+/* A page of a folder. Any thread. */
 #pragma once
 
 #include "base/callback.h"
 
 /* Takes {export, path, cursor, limit}, from this node or from a peer, and trusts none of it. */
-void listing_make(json_t *args, struct callback callback);
+void listing_serve(json_t *args, struct callback callback);

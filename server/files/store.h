@@ -1,6 +1,6 @@
 /*
  * Writing a file that appears whole or not at all: under a staged name, then synced and renamed.
- * A thread that may block; one at a time for each store.
+ * An export's thread; one at a time for each store.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 struct store_request {
     struct file_address address;
     int64_t size;       /* -1 if it is not known yet */
-    int mode;           /* -1 for that of the replaced file, or 0644 */
+    int mode;           /* -1 for that of the replaced file, or what a new file gets there */
     char if_match[256]; /* "" for no condition */
     bool must_be_new;
 };
@@ -26,13 +26,12 @@ struct store {
     struct stat status; /* of the file to replace; after the commit, of the new one */
 };
 
+/* Also has the staged files removed that an earlier run left when it was killed. */
 bool store_start(const char *state_dir, struct error *err);
-void store_stop(void);
-/* Removes the staged files that an earlier run left when it was killed. */
-void store_sweep(struct job *job);
 
 /* Refuses all that can be known before the bytes come. `request` must outlive the store. */
-bool store_open(struct store *store, const struct store_request *request, struct error *err);
+bool store_open(struct store *store, const struct root *root, const struct store_request *request,
+                struct error *err);
 bool store_write(struct store *store, const void *data, size_t size, struct error *err);
 bool store_commit(struct store *store, struct error *err);
 /* Drops whatever is not committed. Safe on a zeroed store, after a failed open, and twice. */
