@@ -89,6 +89,9 @@ static bool set_value(const struct setting *row, void *field, const char *text, 
     case KIND_SIZE:
         parsed = parse_size(text, whole);
         return in_range(row, parsed, (double)*whole, "bytes (K, M, G allowed)", err);
+    case KIND_RATE:
+        return parse_rate(text, whole, err) &&
+               in_range(row, true, (double)*whole, "bytes a second", err);
     case KIND_SECONDS:
         parsed = parse_seconds(text, real);
         return in_range(row, parsed, *real, "seconds (ms, m, h, d allowed)", err);

@@ -15,6 +15,7 @@ typedef bool setting_BOOL;
 typedef int64_t setting_INT;  /* within .min and .max */
 typedef uint64_t setting_HEX; /* shown in hex; at most .max, if that is given */
 typedef int64_t setting_SIZE; /* bytes, with units */
+typedef int64_t setting_RATE; /* bytes a second, with units */
 typedef double setting_SECONDS;
 typedef double setting_NUMBER;
 typedef int setting_CHOICE;          /* an index into .choices */

@@ -1,5 +1,6 @@
 /* Gathering settings from the flags, the environment and the INI file. */
 #include "base/settings_table.h"
+#include "base/state_folder.h"
 #include "base/text.h"
 
 #include <ini.h>
@@ -197,12 +198,11 @@ static bool default_to(struct settings *settings, const char *key, const char *f
 
 static bool default_state_dir(struct settings *settings, struct error *err)
 {
-    const char *xdg = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-    if (xdg && *xdg)
-        return default_to(settings, "state_dir", xdg, "/psmgate", err);
-    if (home && *home)
-        return default_to(settings, "state_dir", home, "/.local/state/psmgate", err);
-    return default_to(settings, "state_dir", "/var/lib/psmgate", "", err);
+    char folder[PATH_MAX];
+    if (*settings->state_dir) /* the home folder is then not looked at: it may hang */
+        return true;
+    state_folder_default(settings->node_name, folder);
+    return default_to(settings, "state_dir", folder, "", err);
 }
 
 /* The defaults that depend on the host or on other settings. */

@@ -8,8 +8,8 @@
 
 static const char *const origin_names[] = {"default", "foreign_environment", "file", "environment",
                                            "flag"};
-static const char *const kind_names[] = {"yes|no", "N", "HEX",  "BYTES",     "SECONDS",
-                                         "NUMBER", "",  "TEXT", "NAME=VALUE"};
+static const char *const kind_names[] = {"yes|no",  "N",      "HEX", "BYTES", "RATE",
+                                         "SECONDS", "NUMBER", "",    "TEXT",  "NAME=VALUE"};
 
 static void print_value(FILE *out, const struct setting *row, const void *field)
 {
@@ -21,6 +21,7 @@ static void print_value(FILE *out, const struct setting *row, const void *field)
         break;
     case KIND_INT:
     case KIND_SIZE:
+    case KIND_RATE:
         fprintf(out, "%" PRId64, *(const int64_t *)field);
         break;
     case KIND_HEX:
@@ -65,7 +66,7 @@ static json_t *value_to_json(const struct settings *settings, const struct setti
     const void *field = setting_field(settings, row);
     if (row->kind == KIND_BOOL)
         return json_boolean(*(const bool *)field);
-    if (row->kind == KIND_INT || row->kind == KIND_SIZE)
+    if (row->kind == KIND_INT || row->kind == KIND_SIZE || row->kind == KIND_RATE)
         return json_integer(*(const int64_t *)field);
     if (row->kind == KIND_SECONDS || row->kind == KIND_NUMBER)
         return json_real(*(const double *)field);

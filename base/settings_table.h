@@ -8,6 +8,7 @@ enum setting_kind {
     KIND_INT,
     KIND_HEX,
     KIND_SIZE,
+    KIND_RATE,
     KIND_SECONDS,
     KIND_NUMBER,
     KIND_CHOICE,

@@ -80,6 +80,42 @@ bool parse_size(const char *text, int64_t *value)
     return true;
 }
 
+static bool cut_suffix(char *text, const char *suffix)
+{
+    size_t length = strlen(text), cut = strlen(suffix);
+    bool found = length > cut && !strcasecmp(text + length - cut, suffix);
+    if (found)
+        text[length - cut] = '\0';
+    return found;
+}
+
+bool parse_rate(const char *text, int64_t *value, struct error *err)
+{
+    char size[64];
+    bool fits = (size_t)COPY_TEXT(size, text) < sizeof size;
+    bool per_second = cut_suffix(size, "ps");
+    if (!per_second)
+        cut_suffix(size, "/s");
+    bool bits = cut_suffix(size, "bit") || cut_suffix(size, "bits");
+    char *end = strchr(size, '\0'), *unit;
+    strtod(size, &unit);
+    if (bits) {
+        memcpy(end, "B", 2);
+    } else if (*unit && end[-1] == 'b') {
+        bits = true;
+        if (!per_second && !strpbrk(unit, "KMGT"))
+            return fail(err, STATUS_INVALID,
+                        "'%.40s' could be bits or bytes: write bits as in 10Gb or 10Gbit, and "
+                        "bytes as in 10GB",
+                        text);
+    }
+    if (!fits || !parse_size(size, value) || *value < 0 || (bits && *value && *value < 8))
+        return fail(err, STATUS_INVALID,
+                    "expected bytes a second, such as 4096, 200M or 1.5GB, or bits, such as 10Gb");
+    *value /= bits ? 8 : 1;
+    return true;
+}
+
 bool parse_seconds(const char *text, double *value)
 {
     static const struct unit units[] = {{"", 1},     {"ms", 1e-3}, {"s", 1},     {"m", 60},

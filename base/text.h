@@ -21,6 +21,8 @@ bool parse_double(const char *text, double *value);
 bool parse_bool(const char *text, bool *value);
 /* Bytes, with an optional unit: 64, 256K, 256KiB (both 1,024s), 10MB (1,000s). */
 bool parse_size(const char *text, int64_t *value);
+/* Bytes a second: a size, with "/s" or not, or bits, as in 10Gb, 10Gbit/s and 10Gbps. */
+bool parse_rate(const char *text, int64_t *value, struct error *err);
 /* Seconds, with an optional unit: 1.5, 250ms, 30s, 5m, 2h, 7d. */
 bool parse_seconds(const char *text, double *value);
 

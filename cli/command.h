@@ -19,7 +19,7 @@ struct command {
     const char *summary;
     const char *details;                      /* lines of 78 columns at most; may be NULL */
     const char *examples;                     /* one a line, each without "psmgate" */
-    struct cli_option options[12];            /* ends with an empty row */
+    struct cli_option options[16];            /* ends with an empty row */
     enum exit_status (*run)(char **operands); /* NULL-terminated; NULL if main() runs the command */
     /* Reports a failure and gives the exit status, where a monitor fixes its own. Optional. */
     int (*report_failure)(const char *detail);
@@ -57,7 +57,7 @@ const char *option_text(const char *name);
 json_t *option_list(const char *name);
 /* Each gives `otherwise` for an option that is absent, and quits on a bad value. */
 int64_t option_int(const char *name, int64_t min, int64_t max, int64_t otherwise);
-int64_t option_size(const char *name, int64_t otherwise);
+int64_t option_rate(const char *name, int64_t otherwise);
 double option_seconds(const char *name, double otherwise);
 
 void print_overview(FILE *out);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/secret.h"
 #include "base/settings.h"
+#include "base/state_folder.h"
 #include "cli/command.h"
 
 #include <limits.h>
@@ -37,6 +38,16 @@ static const char *read_note(const char *state_dir, const char *name)
     return NULL;
 }
 
+/* A gateway that was given a name by a flag has another default folder than we would guess. */
+static const char *find_state_dir(const struct settings *settings)
+{
+    char folder[PATH_MAX];
+    bool guessed = settings->origins[SETTING_state_dir] == ORIGIN_DEFAULT &&
+                   settings->origins[SETTING_node_name] == ORIGIN_DEFAULT;
+    return text_printf("%s",
+                       guessed && state_folder_of_host(folder) ? folder : settings->state_dir);
+}
+
 static struct local read_local(void)
 {
     static const char *const shared[] = {"config", "state-dir"};
@@ -49,15 +60,16 @@ static struct local read_local(void)
     struct settings *settings = settings_load(count, flags, &err);
     if (!settings)
         quit_with(STATUS_INVALID, "%s", err.detail);
+    const char *state_dir = find_state_dir(settings);
     struct local local = {
-        .url = read_note(settings->state_dir, "url"),
-        .state_dir = text_printf("%s", settings->state_dir),
+        .url = read_note(state_dir, "url"),
+        .state_dir = state_dir,
         .listen = text_printf("%s", settings->listen),
         .token_file = text_printf("%s", settings->token_file),
         .ca_file = *settings->tls_ca_file ? text_printf("%s", settings->tls_ca_file) : NULL,
         .was_named = *settings->config || settings->origins[SETTING_state_dir] != ORIGIN_DEFAULT,
         .token_was_named = settings->origins[SETTING_token_file] != ORIGIN_DEFAULT};
-    const char *noted = read_note(settings->state_dir, "token_path");
+    const char *noted = read_note(state_dir, "token_path");
     if (noted && !local.token_was_named)
         local.token_file = noted;
     settings_free(settings);

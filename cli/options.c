@@ -136,11 +136,12 @@ int64_t option_int(const char *name, int64_t min, int64_t max, int64_t otherwise
     return otherwise;
 }
 
-int64_t option_size(const char *name, int64_t otherwise)
+int64_t option_rate(const char *name, int64_t otherwise)
 {
     const char *text = option_text(name);
-    if (text && (!parse_size(text, &otherwise) || otherwise < 0))
-        quit_with(STATUS_INVALID, "--%s takes bytes, such as 4096, 200M or 1.5GB", name);
+    struct error err;
+    if (text && !parse_rate(text, &otherwise, &err))
+        quit_with(STATUS_INVALID, "--%s: %s", name, err.detail);
     return otherwise;
 }
 

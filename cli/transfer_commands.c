@@ -78,7 +78,7 @@ static enum exit_status run_cp(char **operands)
 {
     check_location(operands[0]);
     check_location(operands[1]);
-    int64_t rate_limit = option_size("rate-limit", 0);
+    int64_t rate_limit = option_rate("rate-limit", 0);
     int64_t priority = option_int("priority", -100, 100, 0);
     json_t *deadline = read_deadline();
     json_t *request = kept(
@@ -108,7 +108,7 @@ const struct command cp_command = {
                  "What to do with a file that is there (replace)."},
                 {"exclude", 0, "GLOB", "Leave out what matches. Repeatable."},
                 {"dry-run", 'n', NULL, "Count what would be copied, and write nothing."},
-                {"rate-limit", 0, "SIZE", "Bytes a second for each destination, as in 200M."},
+                {"rate-limit", 0, "RATE", "A second, to each node: 200M is bytes, 10Gb bits."},
                 {"priority", 0, "NUMBER", "From -100 to 100; higher goes first."},
                 {"deadline", 0, "TIME", "Fail after this: 90m, or an RFC 3339 time."},
                 {"no-fallback", 0, NULL, "Fail sooner than use a lesser transport."},

@@ -40,7 +40,7 @@ TEST(mistakes_are_named_before_anything_is_sent)
         {"peers b", "too many arguments"},
         {"cp ./x b:d/x", "is not NODE:EXPORT/PATH"},
         {"cp --existing newer a:d/x b:d/x", "replace|update|checksum|keep"},
-        {"cp --rate-limit fast a:d/x b:d/x", "--rate-limit takes bytes"},
+        {"cp --rate-limit fast a:d/x b:d/x", "--rate-limit: expected bytes"},
         {"cp --priority 101 a:d/x b:d/x", "from -100 to 100"},
         {"cp --deadline tomorrow a:d/x b:d/x", "--deadline takes"},
         {"cp --idempotency-key 'a\nb: c' a:d/x b:d/x", "printable"},
@@ -65,7 +65,7 @@ TEST(finds_the_local_gateway_and_its_token)
     gateway_unset(a, "state_dir");
     gateway_unset(a, "token_file");
     gateway_env(a, "XDG_STATE_HOME", "%s", a->dir);
-    a->state = format("%s/psmgate", a->dir);
+    a->state = format("%s/psmgate/a", a->dir);
     gateway_start(a);
     const char *home = format("XDG_STATE_HOME=%s", a->dir);
     const char *proxy = format("http_proxy=http://%s:%d", test_host(), test_port());
@@ -241,7 +241,8 @@ TEST(reload_says_what_changed)
     const char *file = format("%s/a.ini", a->dir);
     write_text(file, "");
     gateway_set(a, "config", "%s", file);
-    gateway_allow(a, "");
+    gateway_allow(a, "max_connections needs a restart");
+    gateway_allow(a, "not reloaded");
     gateway_start(a);
     write_text(file, "log_level = info\nmax_connections = 300\n");
     assert_string_equal(psmgate(0, a, "reload").out,

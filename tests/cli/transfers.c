@@ -189,8 +189,7 @@ TEST(a_log_gets_plain_lines_and_a_hang_up_cancels_nothing)
 TEST(cp_outlives_a_restart_of_its_gateway)
 {
     start_two();
-    gateway_allow(a, "");
-    gateway_allow(b, "");
+    gateways_allow(WARN_LANE_FAILED);
     write_text(format("%s/f", a->data), "patient");
     assert_contains(psmgate(0, a, "drain").out, "Drained");
     psmgate(1, a, "ping --ready");
