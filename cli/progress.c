@@ -176,9 +176,20 @@ static void print_notes(const json_t *notes, const char *kind,
     }
 }
 
+static void print_warnings(const json_t *warnings, void (*print)(const char *format, ...))
+{
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const json_t *warning = json_array_get(warnings, i);
+        int64_t count = int_at(warning, "count");
+        print("warning: %s%s", text_at(warning, "detail"),
+              count > 1 ? text_printf(" (%s)", counted(count, "time")) : "");
+    }
+}
+
 void transfer_print_notes(const json_t *transfer, void (*print)(const char *format, ...))
 {
     print_notes(member(transfer, "skipped"), "skipped", print);
+    print_warnings(member(transfer, "warnings"), print);
     print_notes(member(transfer, "errors"), "error", print);
 }
 
