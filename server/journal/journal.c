@@ -1,10 +1,14 @@
 #include "server/journal/journal.h"
 
+#include "base/clock.h"
 #include "base/fields.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "base/pool.h"
 #include "base/text.h"
+#include "server/journal/damage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,9 +19,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
-#include <uthash.h>
 #include <utlist.h>
+
+static const double CHECK_SECONDS = 2, LONGEST_SILENCE = 30;
 
 struct entry {
     struct entry *prev, *next;
@@ -40,12 +46,39 @@ static struct pool *thread;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct entry *waiting; /* while there are any, `batch` is submitted */
 
+static struct journal_files files = {.mark = -1};
+static bool seems_corrupt;
+static struct loop *watcher;
+static struct timer watch_timer;
+/* Under `lock`. Each error is STATUS_OK while there is none. */
+static struct error fault, set_aside;
+static double check_asked_at; /* 0 unless a check waits or runs */
+
+static bool note_fault(const struct error *err)
+{
+    pthread_mutex_lock(&lock);
+    bool fresh = fault.code == STATUS_OK;
+    fault = *err;
+    pthread_mutex_unlock(&lock);
+    if (fresh)
+        log_warn("journal", "%s", err->detail);
+    return false;
+}
+
 static bool fail_sqlite(struct error *err)
 {
-    int number = sqlite3_system_errno(db);
-    bool full = sqlite3_errcode(db) == SQLITE_FULL || number == ENOSPC || number == EDQUOT;
-    return fail(err, full ? STATUS_NO_SPACE : STATUS_IO, "the journal in state_dir failed: %s",
-                full ? "its disk is full; free some space" : sqlite3_errmsg(db));
+    int code = sqlite3_errcode(db), number = sqlite3_system_errno(db);
+    bool of_disk = code == SQLITE_IOERR || code == SQLITE_CANTOPEN;
+    bool full = code == SQLITE_FULL || (of_disk && (number == ENOSPC || number == EDQUOT));
+    bool corrupt = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+    error_set(err, full ? STATUS_NO_SPACE : STATUS_IO, "the journal in state_dir failed: %s%s",
+              full ? "its disk is full; free some space" : sqlite3_errmsg(db),
+              corrupt ? "; restart the gateway" : "");
+    seems_corrupt |= corrupt;
+    /* Any other failure is that of one statement. */
+    if (full || corrupt || of_disk || code == SQLITE_READONLY || code == SQLITE_BUSY)
+        note_fault(err);
+    return false;
 }
 
 static sqlite3_stmt *prepare(const char *sql, struct error *err)
@@ -62,7 +95,12 @@ static sqlite3_stmt *prepare(const char *sql, struct error *err)
     }
     statement->sql = sql;
     HASH_ADD_PTR(statements, sql, statement);
-    return statement->prepared;
+    if (hash_added(statement->hh))
+        return statement->prepared;
+    fail_memory(err);
+    sqlite3_finalize(statement->prepared);
+    free(statement);
+    return NULL;
 }
 
 static int bind(sqlite3_stmt *statement, int index, const json_t *value)
@@ -150,9 +188,59 @@ static void run_entry(struct entry *entry)
     journal_execute("RELEASE job", NULL, &ignored);
 }
 
-static bool run_together(struct entry *first, const struct entry *end, struct error *err)
+/*
+ * SQLite would not notice: it goes on writing files that have left the folder, and reading from its
+ * cache. Outside a transaction.
+ */
+static bool files_are_sound(struct error *err)
+{
+    enum files_state state = journal_files_compare(&files);
+    if (state == FILES_GONE) {
+        error_set(err, STATUS_IO,
+                  "the journal in state_dir failed: its files were removed, emptied or replaced; "
+                  "restart the gateway");
+        return note_fault(err);
+    }
+    if (state == FILES_UNTOUCHED && !seems_corrupt)
+        return true;
+    struct error found;
+    sqlite3_db_release_memory(db); /* so that the pages are read from the files */
+    seems_corrupt = !database_is_sound(db, &found);
+    journal_files_remember(&files);
+    if (!seems_corrupt)
+        return true;
+    error_set(err, STATUS_IO, "the journal in state_dir failed: %s; restart the gateway",
+              found.detail);
+    return note_fault(err);
+}
+
+static bool commit_changes(struct error *err)
+{
+    json_t *rows = journal_query(READ_COMMITS, NULL, err);
+    json_int_t commits = int_at(json_array_get(rows, 0), "version") + 1;
+    bool ok = rows &&
+              journal_execute("REPLACE INTO versions VALUES ('commits', ?)",
+                              json_pack("[I]", commits), err) &&
+              journal_execute("COMMIT", NULL, err);
+    json_decref(rows);
+    if (ok)
+        journal_files_mark(&files, commits);
+    return ok;
+}
+
+/* With `damage`, only reading is allowed: a change would be lost at the next start. */
+static bool commit(bool changed, const struct error *damage, struct error *err)
+{
+    if (changed && damage)
+        *err = *damage;
+    return changed ? !damage && commit_changes(err) : journal_execute("COMMIT", NULL, err);
+}
+
+static bool run_together(struct entry *first, const struct entry *end, const struct error *damage,
+                         struct error *err)
 {
     struct error ignored;
+    int changes = sqlite3_total_changes(db);
     bool ok = journal_execute("BEGIN", NULL, err);
     for (struct entry *entry = first; ok && entry != end; entry = entry->next) {
         run_entry(entry);
@@ -160,7 +248,7 @@ static bool run_together(struct entry *first, const struct entry *end, struct er
         ok = !sqlite3_get_autocommit(db);
         *err = entry->err;
     }
-    if (ok && journal_execute("COMMIT", NULL, err))
+    if (ok && commit(sqlite3_total_changes(db) != changes, damage, err))
         return true;
     journal_execute("ROLLBACK", NULL, &ignored);
     for (struct entry *entry = first; entry != end; entry = entry->next) {
@@ -168,6 +256,30 @@ static bool run_together(struct entry *first, const struct entry *end, struct er
         entry->result = NULL;
     }
     return false;
+}
+
+/* It is larger than most writes, so that it does not pass where they still fail. */
+static bool try_writing(void)
+{
+    struct error err;
+    bool ok =
+        journal_execute("REPLACE INTO versions VALUES ('trial', zeroblob(65536))", NULL, &err) &&
+        journal_execute("DELETE FROM versions WHERE subject = 'trial'", NULL, &err);
+    journal_files_remember(&files);
+    return ok;
+}
+
+static void try_recovering(void)
+{
+    pthread_mutex_lock(&lock);
+    bool faulty = fault.code != STATUS_OK;
+    pthread_mutex_unlock(&lock);
+    if (!faulty || !try_writing())
+        return;
+    pthread_mutex_lock(&lock);
+    fault.code = STATUS_OK;
+    pthread_mutex_unlock(&lock);
+    log_trace("journal", "the journal takes writes again");
 }
 
 static void run_batch(struct job *job)
@@ -179,13 +291,21 @@ static void run_batch(struct job *job)
     pthread_mutex_unlock(&lock);
 
     /* If the batch fails, each job gets a try alone: reads still work on a full disk. */
-    struct error err;
-    bool together = run_together(entries, NULL, &err);
-    DL_FOREACH_SAFE(entries, entry, after) {
-        if (!together && !run_together(entry, after, &err)) {
+    struct error err, found;
+    const struct error *damage = files_are_sound(&found) ? NULL : &found;
+    int changes = sqlite3_total_changes(db);
+    bool together = run_together(entries, NULL, damage, &err);
+    if (together && sqlite3_total_changes(db) != changes)
+        try_recovering();
+    DL_FOREACH(entries, entry) {
+        if (!together && !run_together(entry, entry->next, damage, &err)) {
             log_warn("journal", "%s", err.detail);
             entry->err = err;
         }
+    }
+    if (sqlite3_total_changes(db) != changes)
+        journal_files_remember(&files);
+    DL_FOREACH_SAFE(entries, entry, after) {
         json_decref(entry->args);
         if (entry->result)
             callback_ok(entry->callback, entry->result);
@@ -273,6 +393,71 @@ bool journal_migrate(const char *subject, const char *const steps[], size_t coun
     return journal_run(migrate, json_pack("{ss so}", "subject", subject, "steps", list), err);
 }
 
+/* ---- Health ---- */
+
+static bool disk_is_full(void)
+{
+    struct statvfs disk;
+    return !statvfs(files.folder, &disk) && disk.f_blocks &&
+           !(geteuid() ? disk.f_bavail : disk.f_bfree);
+}
+
+/* Finds a fault before a client's write does, and finds its end. */
+static void check(struct job *job)
+{
+    (void)job;
+    struct error err;
+    bool sound = files_are_sound(&err);
+    if (sound && journal_is_well(&err) && disk_is_full())
+        try_writing();
+    else if (sound)
+        try_recovering();
+    bool kept = journal_was_set_aside(&err) && journal_files_find_set_aside(&files, &err);
+    pthread_mutex_lock(&lock);
+    set_aside = kept ? err : (struct error){0};
+    check_asked_at = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+static void ask_for_check(void *arg)
+{
+    static struct job job = {.run = check};
+    pthread_mutex_lock(&lock);
+    bool idle = check_asked_at == 0;
+    if (idle)
+        check_asked_at = clock_now();
+    pthread_mutex_unlock(&lock);
+    if (idle)
+        pool_submit(thread, &job);
+    timer_set(watcher, &watch_timer, CHECK_SECONDS, ask_for_check, arg);
+}
+
+static void begin_watching(void)
+{
+    timer_set(watcher, &watch_timer, CHECK_SECONDS, ask_for_check, NULL);
+}
+
+bool journal_is_well(struct error *err)
+{
+    pthread_mutex_lock(&lock);
+    *err = fault;
+    bool silent = check_asked_at != 0 && clock_now() > check_asked_at + LONGEST_SILENCE;
+    pthread_mutex_unlock(&lock);
+    if (silent)
+        return fail(err, STATUS_IO, "the journal in state_dir failed: its disk does not answer");
+    return err->code == STATUS_OK;
+}
+
+bool journal_was_set_aside(struct error *why)
+{
+    pthread_mutex_lock(&lock);
+    *why = set_aside;
+    pthread_mutex_unlock(&lock);
+    return why->code != STATUS_OK;
+}
+
+/* ---- Start and stop ---- */
+
 static bool lock_folder(const char *folder, struct error *err)
 {
     char path[PATH_MAX];
@@ -282,6 +467,11 @@ static bool lock_folder(const char *folder, struct error *err)
     folder_lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (folder_lock >= 0 && !flock(folder_lock, LOCK_EX | LOCK_NB))
         return true;
+    if (errno == ENOSYS || errno == ENOLCK)
+        return fail(err, STATUS_UNSUPPORTED,
+                    "the file system of %s has no locks, which the journal needs: set state_dir to "
+                    "a folder on a local disk",
+                    folder);
     if (errno != EWOULDBLOCK)
         return fail_errno(err, "state_dir: cannot lock %s", path);
     return fail(err, STATUS_CONFLICT,
@@ -289,10 +479,8 @@ static bool lock_folder(const char *folder, struct error *err)
                 folder);
 }
 
-static bool open_database(const char *folder, struct error *err)
+static bool open_database(const char *path, struct error *err)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/journal.db", folder);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600); /* SQLite would make it 0644 */
     if (fd < 0)
         return fail_errno(err, "cannot open %s", path);
@@ -309,14 +497,24 @@ static bool open_database(const char *folder, struct error *err)
 
 bool journal_start(const struct settings *settings, struct error *err)
 {
-    if (!lock_folder(settings->state_dir, err) || !open_database(settings->state_dir, err))
+    if (!lock_folder(settings->state_dir, err) ||
+        !journal_files_prepare(&files, settings->state_dir, err) ||
+        !open_database(files.database, err))
         return false;
+    journal_files_remember(&files);
+    journal_files_find_set_aside(&files, &set_aside);
     thread = pool_start("journal", 1, err);
-    return thread;
+    watcher = thread ? loop_start("journal-watch", err) : NULL;
+    if (watcher)
+        loop_run(watcher, begin_watching);
+    return watcher;
 }
 
 void journal_stop(void)
 {
+    if (watcher)
+        loop_stop(watcher);
+    loop_free(watcher);
     pool_stop(thread);
     struct statement *statement = statements, *after;
     HASH_CLEAR(hh, statements);
@@ -325,6 +523,10 @@ void journal_stop(void)
         sqlite3_finalize(statement->prepared);
         free(statement);
     }
+    if (db && (seems_corrupt || journal_files_compare(&files) == FILES_GONE))
+        sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1,
+                          NULL); /* keeps them as they are */
     sqlite3_close(db);
+    close_fd(&files.mark);
     close_fd(&folder_lock);
 }

@@ -7,10 +7,18 @@
 #include "base/callback.h"
 #include "base/settings.h"
 
-/* Also makes the state folder, and locks it against a second gateway. */
+/*
+ * Also makes the state folder, and locks it against a second gateway. A journal that is damaged is
+ * set aside, and an empty one is begun.
+ */
 bool journal_start(const struct settings *settings, struct error *err);
 /* Finishes the jobs that were given. */
 void journal_stop(void);
+
+/* Any thread. False, with the reason, from a refused write until a trial write succeeds. */
+bool journal_is_well(struct error *err);
+/* Any thread. Whether the state folder still holds a journal that was set aside, and why it was. */
+bool journal_was_set_aside(struct error *why);
 
 /* Runs on the journal's thread. Returns the result, or NULL with `err` to undo its changes. */
 typedef json_t *journal_fn(json_t *args, struct error *err);
