@@ -449,7 +449,7 @@ paths:
       operationId: putFile
       x-access: write
       parameters:
-        - {name: mode, in: query, schema: {type: string}, description: 'Octal, up to 0777. By default that of the file it replaces, else 0644.'}
+        - {name: mode, in: query, schema: {type: string}, description: 'Octal, up to 0777. By default that of the file it replaces, else what the umask or a default ACL gives.'}
         - {name: If-Match, in: header, schema: {type: string}, description: Replace only the file with this ETag.}
         - {name: If-None-Match, in: header, schema: {type: string}, description: 'With `*`, never replace a file.'}
       requestBody:
@@ -1595,7 +1595,8 @@ components:
         code:
           enum: [link_down, link_flapping, rate_degraded, pcie_degraded, errors_rising,
                  contexts_exhausted, congestion, heat, stale_data, unit_vanished,
-                 bulk_stalled]
+                 bulk_stalled, export_hung, export_not_mounted, export_unusable, journal_failing,
+                 journal_damaged]
         severity: {enum: [warning, critical]}
         unit: {type: [string, 'null']}
         port: {type: [integer, 'null']}

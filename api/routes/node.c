@@ -2,6 +2,7 @@
 #include "api/routes/routes.h"
 #include "base/clock.h"
 #include "server/exports/exports.h"
+#include "server/journal/journal.h"
 #include "server/peers/peers.h"
 
 #include <string.h>
@@ -22,10 +23,17 @@ static void get_health(struct request *request)
     reply_json(request, MHD_HTTP_OK, json_pack("{ss}", "status", "ok"));
 }
 
+static bool journal_is_ready(struct error *err)
+{
+    bool well = journal_is_well(err);
+    err->code = STATUS_UNAVAILABLE;
+    return well;
+}
+
 static void get_readiness(struct request *request)
 {
     struct error err;
-    if (fabric_is_ready(&err) && lanes_are_ready(&err))
+    if (journal_is_ready(&err) && fabric_is_ready(&err) && lanes_are_ready(&err))
         reply_json(request, MHD_HTTP_OK, json_pack("{ss}", "status", "ready"));
     else
         reply_error(request, &err);

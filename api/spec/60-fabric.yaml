@@ -420,7 +420,8 @@ components:
         code:
           enum: [link_down, link_flapping, rate_degraded, pcie_degraded, errors_rising,
                  contexts_exhausted, congestion, heat, stale_data, unit_vanished,
-                 bulk_stalled]
+                 bulk_stalled, export_hung, export_not_mounted, export_unusable, journal_failing,
+                 journal_damaged]
         severity: {enum: [warning, critical]}
         unit: {type: [string, 'null']}
         port: {type: [integer, 'null']}

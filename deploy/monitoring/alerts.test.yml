@@ -53,6 +53,18 @@ tests:
               remedy: See dmesg and lspci.
   - interval: 1m
     input_series:
+      - {series: 'psmgate_health_findings{instance="n1", code="export_hung"}', values: 0x9 1x10}
+    alert_rule_test:
+      - {alertname: PsmgateStorageFault, eval_time: 9m}
+      - alertname: PsmgateStorageFault
+        eval_time: 19m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, code: export_hung}
+            exp_annotations:
+              summary: 'An export or the journal on n1 is at fault: export_hung'
+              remedy: GET /v1/health names it, and gives the remedy.
+  - interval: 1m
+    input_series:
       - {series: 'psmgate_health_findings{instance="n1", code="rate_degraded"}', values: 0x9 1x10}
     alert_rule_test:
       - {alertname: PsmgateRateDegraded, eval_time: 9m}

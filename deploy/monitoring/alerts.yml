@@ -28,6 +28,13 @@ groups:
         annotations:
           summary: 'A unit on {{ $labels.instance }} has vanished'
           remedy: See dmesg and lspci.
+      - alert: PsmgateStorageFault
+        expr: psmgate_health_findings{code=~"export_.*|journal_.*"} > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: 'An export or the journal on {{ $labels.instance }} is at fault: {{ $labels.code }}'
+          remedy: GET /v1/health names it, and gives the remedy.
       - alert: PsmgateRateDegraded
         expr: psmgate_health_findings{code="rate_degraded"} > 0
         for: 5m

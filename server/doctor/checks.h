@@ -36,6 +36,22 @@ void checks_append(json_t *checks, const char *name, const struct check *check);
 void node_checks_prepare(void);
 json_t *node_checks(void);
 
+/* storage_checks.c: appends the checks of the exports and the journal. Findings share the fixes. */
+void storage_checks(json_t *checks);
+#define REMEDY_HUNG                                                                                \
+    "Check the file system's servers and the way to them; dmesg may name one. The export is used " \
+    "again as soon as it answers."
+#define REMEDY_UNMOUNTED                                                                           \
+    "Mount it. If it is no longer meant to be a mount point, remove its line from the file "       \
+    "'mounts' in state_dir, and reload."
+#define REMEDY_UNUSABLE "Restore or remount the folder, or drop the export and reload."
+#define REMEDY_JOURNAL_FAILING                                                                     \
+    "Free some space in state_dir, or mend its disk: the gateway recovers by itself. If the "      \
+    "journal is damaged, restart the gateway, which sets it aside and begins an empty one."
+#define REMEDY_JOURNAL_DAMAGED                                                                     \
+    "Submit unfinished transfers and register names again, and drain the node again if it was "    \
+    "drained. Then remove the journal-damaged-* folders from state_dir."
+
 /* peer_checks.c: what one gateway tells another about itself, and the comparison of two. */
 json_t *profile_describe(const char *asker);
 

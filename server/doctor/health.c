@@ -1,8 +1,10 @@
-/* Findings: what the samples say is wrong with the units. */
+/* Findings: what is known to be wrong with the units, the exports and the journal. */
 #include "server/doctor/checks.h"
 
 #include "base/clock.h"
+#include "server/exports/exports.h"
 #include "server/fabric/describe.h"
+#include "server/journal/journal.h"
 #include "server/lanes/stalls.h"
 
 #include <inttypes.h>
@@ -29,13 +31,19 @@ enum finding {
     STALE_DATA,
     UNIT_VANISHED,
     BULK_STALLED,
+    EXPORT_HANGS,
+    EXPORT_NOT_MOUNTED,
+    EXPORT_UNUSABLE,
+    JOURNAL_FAILING,
+    JOURNAL_DAMAGED,
     FINDING_COUNT
 };
 
 const char *const finding_codes[FINDING_COUNT + 1] = {
-    "link_down",     "link_flapping",      "rate_degraded", "pcie_degraded",
-    "errors_rising", "contexts_exhausted", "congestion",    "heat",
-    "stale_data",    "unit_vanished",      "bulk_stalled",
+    "link_down",          "link_flapping",      "rate_degraded",   "pcie_degraded",
+    "errors_rising",      "contexts_exhausted", "congestion",      "heat",
+    "stale_data",         "unit_vanished",      "bulk_stalled",    "export_hung",
+    "export_not_mounted", "export_unusable",    "journal_failing", "journal_damaged",
 };
 
 static const char *const remedies[FINDING_COUNT] = {
@@ -61,6 +69,11 @@ static const char *const remedies[FINDING_COUNT] = {
     [BULK_STALLED] =
         "If it is so towards every peer, see dmesg for a halted SDMA engine; else look for a link "
         "on the path that drops large packets. A probe that passes clears this.",
+    [EXPORT_HANGS] = REMEDY_HUNG,
+    [EXPORT_NOT_MOUNTED] = REMEDY_UNMOUNTED,
+    [EXPORT_UNUSABLE] = REMEDY_UNUSABLE,
+    [JOURNAL_FAILING] = REMEDY_JOURNAL_FAILING,
+    [JOURNAL_DAMAGED] = REMEDY_JOURNAL_DAMAGED,
 };
 
 struct review {
@@ -220,6 +233,36 @@ static void review_stall(struct review *review, const struct stall *stall)
     review->unit = NULL;
 }
 
+/* Takes `evidence`. */
+static void find_in_storage(struct review *review, enum finding finding, bool critical,
+                            json_t *evidence, const struct error *why)
+{
+    json_array_append_new(critical ? review->critical : review->warnings,
+                          json_pack("{ss ss sn sn so so ss}", "code", finding_codes[finding],
+                                    "severity", critical ? "critical" : "warning", "unit", "port",
+                                    "summary", json_bytes(why->detail), "evidence", evidence,
+                                    "remedy", remedies[finding]));
+}
+
+static void review_storage(struct review *review)
+{
+    static const enum finding findings[] = {[EXPORT_STALLED] = EXPORT_HANGS,
+                                            [EXPORT_HUNG] = EXPORT_HANGS,
+                                            [EXPORT_UNMOUNTED] = EXPORT_NOT_MOUNTED,
+                                            [EXPORT_BROKEN] = EXPORT_UNUSABLE};
+    struct export_health export;
+    struct error why;
+    for (size_t i = 0; exports_health(i, &export); i++)
+        if (export.state != EXPORT_WELL)
+            find_in_storage(review, findings[export.state], export.state != EXPORT_STALLED,
+                            json_pack("{ss}", "export", export.name), &export.why);
+    if (!journal_is_well(&why))
+        find_in_storage(review, JOURNAL_FAILING, true,
+                        json_pack("{ss}", "error", status_code(why.code)), &why);
+    if (journal_was_set_aside(&why))
+        find_in_storage(review, JOURNAL_DAMAGED, false, json_object(), &why);
+}
+
 json_t *doctor_health(void)
 {
     const struct snapshot *snapshot = fabric_snapshot();
@@ -235,6 +278,7 @@ json_t *doctor_health(void)
     struct stall stalls[MOST_STALLS];
     for (size_t i = 0, count = stalls_list(stalls); i < count; i++)
         review_stall(&review, &stalls[i]);
+    review_storage(&review);
     const char *status = json_array_size(review.critical)   ? "critical"
                          : json_array_size(review.warnings) ? "warning"
                                                             : "ok";

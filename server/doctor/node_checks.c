@@ -256,5 +256,6 @@ json_t *node_checks(void)
         checks_append(checks, all[i].name, &check);
     }
     snapshot_release(snapshot);
+    storage_checks(checks);
     return checks;
 }
