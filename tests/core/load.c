@@ -239,6 +239,7 @@ TEST(with_no_descriptors_left_health_answers_and_the_gateway_recovers)
 {
     struct gateway *a = gateway_new("a");
     gateway_allow(a, "no descriptors are left");
+    gateway_allow(a, "Too many open files"); /* a sample of the units may fall in the shortage */
     gateway_start(a);
     write_text(format("%s/file", a->data), "bytes");
     expect(get(a, "/v1/transports"), 200);

@@ -1,0 +1,5 @@
+psmgate_test(hangs THREADED USES faultyfs)
+psmgate_test(mounts USES copying)
+psmgate_test(journal THREADED USES copying)
+psmgate_test(files USES faultyfs)
+psmgate_test(setup USES copying)
