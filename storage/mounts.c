@@ -87,9 +87,9 @@ static bool is_bound_onto_itself(const struct mount *mount, const struct mount *
 
 void root_find_mount(const struct root *root, char mount[PATH_MAX])
 {
-    struct mount found, parent;
+    struct mount found = {0}, parent = {0};
     if (!read_mount(mount_id(root->fd), &found))
-        COPY_TEXT(found.point, "/");
+        found = (struct mount){.point = "/"};
     while (found.point[1] && read_mount(found.parent, &parent) &&
            is_bound_onto_itself(&found, &parent))
         found = parent;

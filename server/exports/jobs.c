@@ -200,6 +200,7 @@ void jobs_give_up(struct export *export)
 {
     struct error err;
     for (struct ticket *ticket = export->tickets; ticket;) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): give_answer takes it off the list */
         if (may_go_on(ticket, &err)) {
             ticket = ticket->next;
             continue;

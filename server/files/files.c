@@ -107,8 +107,10 @@ bool file_settle(int fd, struct stat *status, bool *settled)
     *settled = true;
     if (pause == 0)
         return true;
-    for (; pause > 0; pause = seconds_until_tag_settles(*status))
+    while (pause > 0) {
         clock_sleep(pause);
+        pause = seconds_until_tag_settles(*status);
+    }
     if (!stat_fresh(fd, "", status))
         return false;
     *settled = !memcmp(&written, &status->st_mtim, sizeof written);
