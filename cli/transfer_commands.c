@@ -87,6 +87,8 @@ static enum exit_status run_cp(char **operands)
                   option_text("existing"), "exclude", option_list("exclude"), "deadline", deadline,
                   "rate_limit", (json_int_t)rate_limit, "priority", (json_int_t)priority, "dry_run",
                   option_given("dry-run"), "allow_fallback", !option_given("no-fallback")));
+    if (option_given("no-dereference")) /* an earlier release refuses the field */
+        json_object_set_new(request, "dereference", json_false());
     return start_transfer((struct api_call){
         .path = "/v1/transfers", .body = request, .header = idempotency_header()});
 }
@@ -107,6 +109,7 @@ const struct command cp_command = {
     .options = {{"existing", 0, "replace|update|checksum|keep",
                  "What to do with a file that is there (replace)."},
                 {"exclude", 0, "GLOB", "Leave out what matches. Repeatable."},
+                {"no-dereference", 0, NULL, "If SOURCE is a symlink, copy the link itself."},
                 {"dry-run", 'n', NULL, "Count what would be copied, and write nothing."},
                 {"rate-limit", 0, "RATE", "A second, to each node: 200M is bytes, 10Gb bits."},
                 {"priority", 0, "NUMBER", "From -100 to 100; higher goes first."},
