@@ -54,6 +54,31 @@ TEST(it_is_refused_at_once_and_over_a_restart_until_it_is_back)
     assert_null(finding(a, "export_not_mounted"));
 }
 
+TEST(no_transfer_reads_or_fills_the_folder_that_it_covered)
+{
+    struct cluster g = cluster_new("a,b,c");
+    mount_tmpfs(g.b->data, "");
+    cluster_set(g, "export_timeout", "1h");
+    cluster_set(g, "peer_timeout", "1");
+    gateways_allow(UNMOUNTED);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED);
+    cluster_start(g);
+    write_text(in(g.a, "x"), "content");
+    copy(g.a, "a:data/x", "b:data/x", "");
+    unmount(g.b->data);
+    json_t *broadcast = submit(g.a, "a:data/x", "b,c:data/x", "");
+    await_failure(g.a, broadcast, "export_not_mounted", UNMOUNTED);
+    assert_same_file(in(g.a, "x"), in(g.c, "x"));
+    expect_problem(post_transfer(g.a, "a:data/x", "b:data/x", ""), 503, "export_not_mounted",
+                   UNMOUNTED);
+    expect_problem(post_transfer(g.a, "b:data", "a:data/y", ""), 503, "export_not_mounted",
+                   UNMOUNTED);
+    assert_string_equal(must("ls -A %s", g.b->data), "");
+    mount_again(g.b->data);
+    await_end(g.a, retry(g.a, broadcast), "succeeded");
+    assert_same_file(in(g.a, "x"), in(g.b, "x"));
+}
+
 TEST(an_operator_can_say_that_it_is_no_longer_a_mount_point)
 {
     prepare();

@@ -18,6 +18,15 @@ static void set_attribute(const char *path, const char *name)
         test_skip("the test's folder keeps no user attributes");
 }
 
+static void assert_warning(const json_t *transfer, const char *code, int64_t count,
+                           const char *part)
+{
+    json_t *warning = find_by(at(transfer, "warnings"), "code", code);
+    CHECK(warning && count_of(transfer, "warnings") == 1, transfer);
+    CHECK(int_of(warning, "count") == count, warning);
+    assert_contains(text_of(warning, "detail"), part);
+}
+
 TEST(a_project_folder_stays_shared)
 {
     struct cluster g = cluster_new("a,b");
@@ -75,7 +84,7 @@ TEST(a_file_with_an_acl_gives_nobody_more_than_before)
         write_random(in(g.a, "tree/%s%s", cases[i][0], i == 5 ? "/x" : ""), i == 1 ? MIB : 10, i);
         set_acl(in(g.a, "tree/%s", cases[i][0]), cases[i][1]);
     }
-    copy(g.a, "a:data/tree", "b:data/tree", "");
+    assert_warning(copy(g.a, "a:data/tree", "b:data/tree", ""), "acl_lost", 6, "ACL");
     copy(g.a, "a:data/tree", "b,c:data/tree", "'existing':'update'");
     copy(g.a, "a:data/tree", "b,c:data/relayed", "");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -103,7 +112,7 @@ TEST(update_brings_a_new_mode_and_sends_no_data)
     assert_same_tree(in(g.a, "tree"), in(g.c, "tree"));
 }
 
-TEST(attributes_that_the_destination_cannot_hold_do_not_fail_the_files)
+TEST(attributes_that_the_destination_cannot_hold_are_counted_and_named_once)
 {
     struct cluster g = cluster_new("a,b");
     faulty_mount(g.b->data, (struct quirks){.no_xattrs = true});
@@ -114,7 +123,7 @@ TEST(attributes_that_the_destination_cannot_hold_do_not_fail_the_files)
         set_attribute(in(g.a, "tree/%d", i), "user.job");
     }
     set_attribute(in(g.a, "tree"), "user.job");
-    copy(g.a, "a:data/tree", "b:data/tree", "");
+    assert_warning(copy(g.a, "a:data/tree", "b:data/tree", ""), "attributes_lost", 11, "user.job");
     assert_same_tree(in(g.a, "tree"), in(g.b, "tree"));
 }
 
@@ -128,7 +137,7 @@ TEST(one_refused_attribute_spares_the_others_but_a_broken_disk_fails_the_file)
     set_attribute(in(g.a, "x"), "user.a");
     set_attribute(in(g.a, "x"), "user.b");
     faulty_add(fs, (struct fault){.calls = ON_SET_XATTR, .times = 1, .error = ENOSPC});
-    copy(g.a, "a:data/x", "b:data/x", "");
+    assert_warning(copy(g.a, "a:data/x", "b:data/x", ""), "attributes_lost", 1, "user.");
     assert_true((getxattr(in(g.b, "x"), "user.a", NULL, 0) == 5) !=
                 (getxattr(in(g.b, "x"), "user.b", NULL, 0) == 5));
 
@@ -149,4 +158,17 @@ TEST(a_read_only_file_that_is_left_in_place_gets_its_attributes)
     CHECK(!json_array_size(at(done, "warnings")), done);
     assert_int_equal(getxattr(in(g.b, "x"), "user.a", NULL, 0), 5);
     assert_mode(in(g.b, "x"), "444");
+}
+
+TEST(a_setgid_bit_that_cannot_be_kept_is_reported)
+{
+    struct cluster g = cluster_new("a,b");
+    must("mkdir -p %s %s", in(g.a, "tree/new"), in(g.b, "project"));
+    /* The kernel clears the bit at a chmod by someone outside the folder's group. */
+    if (shell("chgrp 4321 %s && chmod 2775 %s", in(g.b, "project"), in(g.b, "project")).status)
+        test_skip("only root can give a folder to another group");
+    cluster_drop_privileges(g);
+    cluster_start(g);
+    assert_warning(copy(g.a, "a:data/tree", "b:data/project", ""), "mode_lost", 1, "setgid");
+    assert_mode(in(g.b, "project"), "2775");
 }
