@@ -52,4 +52,6 @@ if(PSMGATE_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+elseif(EXISTS ${PROJECT_SOURCE_DIR}/tests)
+  add_subdirectory(tests/adapter/device EXCLUDE_FROM_ALL) # for scripts/demo
 endif()

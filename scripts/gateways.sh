@@ -74,6 +74,34 @@ launch_gateway() {
         --cluster-key-file "$WORK/cluster.key" "${peers[@]}" "${@:2}"
 }
 
+# make_adapter NAME NODE: a software adapter for that gateway. NODE, from 1, decides its LID.
+make_adapter() {
+    tests/adapter/make-host "$WORK/$1" "$2"
+    echo 0 >"$(unit_folder "$1")/switches/memlock" # a container may allow only 64 KiB
+}
+
+unit_folder() {
+    echo "$WORK/$1/sys/class/infiniband/hfi1_0"
+}
+
+# on_adapter NAME COMMAND...: LD_PRELOAD has no folder in it, since it cannot hold a space.
+on_adapter() {
+    LD_LIBRARY_PATH=$BUILD/test-bin${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
+        LD_PRELOAD=libsoftware_adapter.so ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0 \
+        SOFTWARE_ADAPTER=$WORK/$1 "${@:2}"
+}
+
+# launch_gateway_on_adapter NAME [FLAG...]: after make_adapter.
+launch_gateway_on_adapter() {
+    on_adapter "$1" launch_gateway "$1" --transports psm2/hfi --sysfs-root "$WORK/$1/sys" \
+        --dev-root "$WORK/$1/dev" "${@:2}"
+}
+
+# adapter_count NAME COUNTER: one of those that tests/adapter/make-host lists under counts/.
+adapter_count() {
+    cat "$(unit_folder "$1")/counts/$2"
+}
+
 await_gateway() {
     wait_until answers "$1" api "$1" /v1/transports
 }

@@ -95,7 +95,7 @@ const banners = (gateway) => [
     'What you see is stale. Reconnecting by itself.', button('Try now', {onClick: reconnect})),
   session.expired && notice('warning', 'You were signed out.', 'The gateway does not accept your token.'),
   gateway?.simulated && el('div.notice.simulated', icon('flask'),
-    el('p', el('strong', 'Simulated data.'), ' Units, ports and counters come from a sample sysfs tree, not from an adapter.')),
+    el('p', el('strong', 'Simulated data.'), ' Units, ports and counters come from a sample sysfs tree or a software adapter, not from hardware.')),
 ];
 
 /** @returns {Page} */

@@ -11,11 +11,22 @@ TEST(the_demo_copies_a_file_once)
 {
     char *text = must("%s --once", demo_command());
     assert_contains(text, "state      succeeded");
-    assert_contains(text, "transport  psm2/shm");
+    assert_contains(text, "transport  psm2/hfi");
+    assert_contains(text, "The adapters are software");
+    assert_contains(text, "a  LID 4, 1 of 16 contexts in use, sent 8 MiB");
+    assert_contains(text, "c  LID 12, 0 of 16 contexts in use, sent 0 MiB");
     assert_contains(text, " MB/s");
     assert_true(same_content(format("%s/demo/a/data/sample", test_dir()),
                              format("%s/demo/b/data/sample", test_dir())));
     assert_int_equal(shell("%s --twice", demo_command()).status, 2);
+}
+
+TEST(with_hfi_0_the_demo_uses_shared_memory)
+{
+    char *text = must("HFI=0 %s --once", demo_command());
+    assert_contains(text, "transport  psm2/shm");
+    assert_lacks(text, "adapters are software");
+    assert_contains(shell("HFI=no %s", demo_command()).text, "HFI is 0 or 1");
 }
 
 TEST(the_commands_that_the_demo_prints_work)

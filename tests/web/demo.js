@@ -55,7 +55,7 @@ export class Demo {
 
   /** @param {Record<string, string>} [variables] for the demo and its gateways */
   async start(variables) {
-    const demo = this.#spawn('demo', [`${SCRIPTS}/demo`], {BUILD, KEEP: join(this.folder, 'demo'), HOST: this.host, MIB: '2', ...variables});
+    const demo = this.#spawn('demo', [`${SCRIPTS}/demo`], {BUILD, KEEP: join(this.folder, 'demo'), HOST: this.host, MIB: '2', HFI: '0', ...variables});
     await until(() => existsSync(join(this.folder, 'demo/urls')) || (demo.exitCode !== null && assert.fail(this.#read('demo.log'))));
     this.urls = Object.fromEntries(this.#read('demo/urls').trim().split('\n').map((line) => line.split(' ')));
     this.token = this.#read('demo/token');
@@ -127,7 +127,7 @@ export class Demo {
    * @param {'down' | 'up' | 'congest' | 'calm'} change
    */
   changeLink(name, change) {
-    execFileSync(`${SCRIPTS}/sample-sysfs`, [change, join(this.folder, 'demo', name, 'sysfs')]);
+    execFileSync(`${SCRIPTS}/sample-sysfs`, [change, join(this.folder, 'demo', name, 'sys')]);
   }
 
   /** Gives all that the gateways logged. */

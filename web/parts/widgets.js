@@ -20,7 +20,7 @@ export const mono = (text) => text == null ? UNKNOWN : el('code', text);
 export const muted = (...text) => el('span.muted', null, text);
 
 export const simulatedTag = () =>
-  el('span.tag.simulated', {title: 'Read from a sample sysfs tree, not from an adapter'}, icon('flask'), 'Simulated');
+  el('span.tag.simulated', {title: 'Read from a sample sysfs tree or a software adapter, not from hardware'}, icon('flask'), 'Simulated');
 
 /** @param {string} name */
 export const nodeLink = (name) => el('a.strong', {href: linkTo(`nodes/${name}`)}, name);

@@ -178,10 +178,11 @@ ssize_t writev(int fd, const struct iovec *parts, int count)
     return result;
 }
 
-/* MAP_LOCKED is passed on, so the limit on locked memory holds. */
 void *mmap64(void *address, size_t size, int protection, int flags, int fd, off64_t offset)
 {
     struct context *context = context_of(fd);
+    if (context && !unit_number(context->folder, "switches/memlock"))
+        flags &= ~MAP_LOCKED;
     return REAL(mmap64)(address, size, protection, flags, context ? context->memory : fd, offset);
 }
 
