@@ -1,7 +1,7 @@
 /*
  * libpsm2 with nothing on top, between two processes: what the probes are compared with.
- * `bare_psm2 latency` prints microseconds one way; `bare_psm2 bandwidth` prints bytes a second,
- * with the message size and window of a psm2/shm lane. The environment chooses the device.
+ * `bare_psm2 latency` prints microseconds one way; `bare_psm2 bandwidth CHUNK WINDOW BYTES` prints
+ * bytes a second. The environment chooses the device.
  */
 #include "base/clock.h"
 
@@ -11,22 +11,22 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     PINGS = 100000,
-    CHUNK = 256 << 10,
     HUGE_PAGE = 2 << 20,
-    WINDOW = 4,
-    CHUNKS = 8192
+    MOST_WINDOW = 32,
 };
 
 static psm2_ep_t ep;
 static psm2_mq_t mq;
 static psm2_epaddr_t peer;
-static char (*buffers)[CHUNK];
+static char *buffers;
+static size_t chunk = 4096, window = 2, chunks;
 
 /* libpsm2's default error handler ends the process, so no result needs checking. */
 static void open_and_connect(int channel)
@@ -50,50 +50,63 @@ static double ping_pong(bool leads, int count)
     double start = clock_now();
     for (int i = 0; i < count; i++) {
         psm2_mq_req_t request;
-        psm2_mq_irecv(mq, 0, UINT64_MAX, 0, buffers[0], 8, NULL, &request);
+        psm2_mq_irecv(mq, 0, UINT64_MAX, 0, buffers, 8, NULL, &request);
         if (leads)
-            psm2_mq_send(mq, peer, 0, 0, buffers[1], 8);
+            psm2_mq_send(mq, peer, 0, 0, buffers + 64, 8);
         psm2_mq_wait(&request, NULL);
         if (!leads)
-            psm2_mq_send(mq, peer, 0, 0, buffers[1], 8);
+            psm2_mq_send(mq, peer, 0, 0, buffers + 64, 8);
     }
     return (clock_now() - start) / count / 2 * 1e6;
 }
 
 static double stream(bool leads)
 {
-    psm2_mq_req_t requests[WINDOW];
+    psm2_mq_req_t requests[MOST_WINDOW];
     double start = clock_now();
-    for (int i = 0; i < CHUNKS + WINDOW; i++) {
-        psm2_mq_req_t *request = &requests[i % WINDOW];
-        if (i >= WINDOW)
+    for (size_t i = 0; i < chunks + window; i++) {
+        psm2_mq_req_t *request = &requests[i % window];
+        char *buffer = buffers + i % window * chunk;
+        if (i >= window)
             psm2_mq_wait(request, NULL);
-        if (i < CHUNKS && leads)
-            psm2_mq_isend(mq, peer, 0, 1, buffers[i % WINDOW], CHUNK, NULL, request);
-        else if (i < CHUNKS)
-            psm2_mq_irecv(mq, 1, UINT64_MAX, 0, buffers[i % WINDOW], CHUNK, NULL, request);
+        if (i < chunks && leads)
+            psm2_mq_isend(mq, peer, 0, 1, buffer, (uint32_t)chunk, NULL, request);
+        else if (i < chunks)
+            psm2_mq_irecv(mq, 1, UINT64_MAX, 0, buffer, (uint32_t)chunk, NULL, request);
     }
-    return (double)CHUNKS * CHUNK / (clock_now() - start);
+    return (double)(chunks * chunk) / (clock_now() - start);
+}
+
+static bool read_arguments(int argc, char **argv)
+{
+    if (argc != 5)
+        return argc == 2 && !strcmp(argv[1], "latency");
+    chunk = strtoul(argv[2], NULL, 10);
+    window = strtoul(argv[3], NULL, 10);
+    chunks = chunk ? strtoul(argv[4], NULL, 10) / chunk : 0;
+    return !strcmp(argv[1], "bandwidth") && chunks && chunk >= 16 && window &&
+           window <= MOST_WINDOW;
 }
 
 int main(int argc, char **argv)
 {
     int channel[2];
-    if (argc != 2 || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, channel) != 0) {
-        fputs("usage: bare_psm2 latency|bandwidth\n", stderr);
+    if (!read_arguments(argc, argv) || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, channel) != 0) {
+        fputs("usage: bare_psm2 latency | bandwidth CHUNK WINDOW BYTES\n", stderr);
         return 2;
     }
     bool leads = fork() != 0;
     close(channel[!leads]);
     open_and_connect(channel[leads]);
     /* In a huge page, as a lane's are: pinning small ones would more than halve the bandwidth. */
-    buffers = aligned_alloc(HUGE_PAGE, HUGE_PAGE);
+    size_t size = roundup(chunk * window, HUGE_PAGE);
+    buffers = aligned_alloc(HUGE_PAGE, size);
     if (!buffers)
         return EXIT_FAILURE;
-    madvise(buffers, HUGE_PAGE, MADV_HUGEPAGE);
-    memset(buffers, 1, HUGE_PAGE);
-    ping_pong(leads, PINGS / 10);
-    double result = strcmp(argv[1], "latency") ? stream(leads) : ping_pong(leads, PINGS);
+    madvise(buffers, size, MADV_HUGEPAGE);
+    memset(buffers, 1, size);
+    ping_pong(leads, chunks ? 10 : PINGS / 10);
+    double result = chunks ? stream(leads) : ping_pong(leads, PINGS);
     psm2_ep_close(ep, PSM2_EP_CLOSE_GRACEFUL, 0);
     if (leads) {
         wait(NULL);

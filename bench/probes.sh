@@ -8,8 +8,10 @@ probe() {
     post a /v1/probes "{\"peer\": \"b\", \"kind\": \"$1\"}" | jq -e '.latency_us // .bytes_per_second'
 }
 
+# With the chunk size and window of a psm2/shm lane.
 bare() {
-    PSM2_DEVICES=self,shm HFI_SYSFS_PATH=/ PSM2_KASSIST_MODE=cma-put "$BUILD/bench-bin/bare_psm2" "$1"
+    [[ $1 == latency ]] || set -- "$1" $((256 << 10)) 4 $((2 << 30))
+    PSM2_DEVICES=self,shm HFI_SYSFS_PATH=/ PSM2_KASSIST_MODE=cma-put "$BUILD/bench-bin/bare_psm2" "$@"
 }
 
 for ((round = 0; round < ${ROUNDS:-15}; round++)); do

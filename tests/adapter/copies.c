@@ -14,6 +14,20 @@ TEST(a_file_crosses_the_adapter_and_the_gateway_says_simulated)
     assert_true(json_is_true(at(expect(get(g.a, "/v1/node"), 200), "simulated")));
 }
 
+TEST(a_chunk_is_one_sdma_request_into_a_buffer_whose_tids_stay_cached)
+{
+    struct cluster g = cluster_on_adapter("a,b", 1);
+    cluster_start(g);
+    write_random(in(g.a, "x"), 48 * MIB, 1);
+    copy(g.a, "a:data/x", "b:data/x", "");
+    WAIT_FOR(adapter_count(g.b, 0, "expected_bytes") >= 48 * MIB);
+    WAIT_FOR(adapter_count(g.a, 0, "sdma_requests") >= 96);
+    /* A busy machine can cause a resend. */
+    assert_in_range(adapter_count(g.a, 0, "sdma_requests"), 96, 2 * 96);
+    assert_in_range(adapter_count(g.b, 0, "tid_updates"), 1, 2 * 33);
+    assert_int_equal(adapter_count(g.b, 0, "tid_frees"), 0);
+}
+
 TEST(what_libpsm2_prints_as_it_aborts_reaches_the_error_and_the_log)
 {
     struct cluster g = cluster_on_adapter("a,b", 1);

@@ -62,10 +62,13 @@ static void set_variables(void)
     setenv("PSM2_RCVTHREAD", "0", 1);
     /* Inside a job, the library would wait to share a context with that job's ranks. */
     setenv("PSM2_SHAREDCONTEXTS", "0", 1);
-    if (on_hfi)
+    if (on_hfi) {
         setenv("PSM2_HFI_LOOPBACK", "1", 0); /* for two gateways behind one LID */
-    else
+        /* Else each 128 KiB of a chunk costs a round trip and an SDMA request of its own. */
+        setenv("PSM2_MQ_RNDV_HFI_WINDOW", "4194304", 0);
+    } else {
         setenv("PSM2_ADDR_FMT", "2", 1);
+    }
     putenv(copy_mode_entry);
 }
 
