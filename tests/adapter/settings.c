@@ -5,6 +5,7 @@
 #define RTS "opcode=c4"
 #define EXPECTED_DATA "opcode=c7"
 #define ERR_CHK "opcode=cc"
+#define DISCONNECT "opcode=d[01]"
 #define CONNECT "opcode=c[ef]"
 
 static struct cluster pair(int units)
@@ -83,6 +84,19 @@ TEST(without_lazy_conn_the_endpoints_connect_at_start)
     gateway_start(g.b);
     gateway_start(g.a);
     WAIT_FOR(sent(g.a, 0, "grep " CONNECT));
+}
+
+TEST(delay_holds_the_disconnect_back)
+{
+    struct cluster g = pair(1);
+    cluster_set(g, "delay", "1");
+    cluster_set(g, "lane_idle_timeout", "0.5");
+    double connected_at = clock_now();
+    start_and_copy(g, KIB);
+    for (double now; now = clock_now(), connected_count(g.a); clock_sleep(0.01))
+        connected_at = now;
+    WAIT_FOR(sent(g.a, 0, "grep " DISCONNECT));
+    assert_true(clock_now() - connected_at >= 1);
 }
 
 static struct cluster pair_with_four_lids(void)

@@ -1,9 +1,11 @@
 /*
- * Kills and freezes workers and servers at random during copies of a mixed tree.
- * CHAOS_ROUNDS (4) and CHAOS_SEED (1) set the run. Round n uses the seed CHAOS_SEED + n alone, so
- * that one round can be repeated by itself.
+ * Kills and freezes workers and servers at random during copies of a mixed tree. With
+ * TEST_ON_ADAPTER, half of the faults are the fabric's: outages, loss, stalls and congestion.
+ *
+ * Rounds are played until CHAOS_FAULTS (8) faults have struck an unfinished copy. Round n uses the
+ * seed CHAOS_SEED (1) + n alone, so that one round can be repeated by itself.
  */
-#include "tests/copying/copying.h"
+#include "tests/copying/adapter.h"
 
 #include <inttypes.h>
 
@@ -27,9 +29,34 @@ static void signal_worker(const struct gateway *gateway, int signal_number, uint
         kill((pid_t)pid, signal_number);
 }
 
-static void strike(struct cluster g, uint64_t *random)
+static bool on_adapter(void)
 {
-    struct gateway *victim = g.nodes[next_random(random) % g.count];
+    return getenv("TEST_ON_ADAPTER");
+}
+
+static void strike_fabric(const struct gateway *victim, uint64_t *random)
+{
+    static const struct {
+        const char *name;
+        int value;
+    } switches[] = {{"loss", 1},           {"loss", 10},          {"loss", 200},
+                    {"stall", STALL_HOLD}, {"stall", STALL_LOSE}, {"fecn", 2}};
+    size_t kind = next_random(random) % (COUNT_OF(switches) + 2);
+    if (kind >= COUNT_OF(switches)) {
+        printf(" outage at %s;", victim->name);
+        adapter_link(victim, 0, false);
+        pause_up_to(2, random);
+        adapter_link(victim, 0, true);
+        return;
+    }
+    printf(" %s %d at %s;", switches[kind].name, switches[kind].value, victim->name);
+    adapter_switch(victim, 0, switches[kind].name, switches[kind].value);
+    pause_up_to(2, random);
+    adapter_switch(victim, 0, switches[kind].name, 0);
+}
+
+static void strike_process(struct gateway *victim, uint64_t *random)
+{
     unsigned kind = next_random(random) % 7;
     if (kind < 3) {
         printf(" %s a worker of %s;", kind ? "kill" : "freeze", victim->name);
@@ -45,6 +72,14 @@ static void strike(struct cluster g, uint64_t *random)
         pause_up_to(0.2, random);
         gateway_start(victim);
     }
+}
+
+static void strike(struct gateway *victim, uint64_t *random)
+{
+    if (on_adapter() && next_random(random) % 2)
+        strike_fabric(victim, random);
+    else
+        strike_process(victim, random);
     fflush(stdout);
 }
 
@@ -57,18 +92,22 @@ static void assert_no_wrong_byte(const struct gateway *source, const struct gate
     assert_string_equal(shell(check, in(destination, "tree"), in(source, "tree")).text, "");
 }
 
-static void play_round(struct cluster g, uint64_t seed)
+/* Returns the number of faults. */
+static uint64_t play_round(struct cluster g, uint64_t seed)
 {
-    uint64_t random = seed;
+    uint64_t random = seed, faults = 0;
     struct gateway *asked = g.nodes[next_random(&random) % g.count];
     size_t destinations = 1 + next_random(&random) % 2;
     printf("seed %" PRIu64 ": ask %s, %zu destinations;", seed, asked->name, destinations);
     make_mixed_tree(in(g.a, "tree"), 18 * MIB, seed);
     json_t *transfer = submit_at(asked, "a:data/tree",
                                  destinations == 1 ? "b:data/tree" : "b,c:data/tree", 24 * MIB);
-    for (uint64_t strikes = 1 + next_random(&random) % 3; strikes; strikes--) {
-        pause_up_to(0.7, &random);
-        strike(g, &random);
+    for (uint64_t most = 1 + next_random(&random) % 8; faults < most; faults++) {
+        pause_up_to(0.5, &random);
+        if (has_ended(refresh(asked, transfer)))
+            break;
+        size_t node = next_random(&random) % (destinations + 2);
+        strike(node <= destinations ? g.nodes[node] : asked, &random);
         assert_no_wrong_byte(g.a, g.nodes[destinations]);
     }
     json_t *done = await_end(asked, transfer, "succeeded");
@@ -77,19 +116,23 @@ static void play_round(struct cluster g, uint64_t seed)
     for (size_t i = 1; i <= destinations; i++)
         assert_same_tree(in(g.a, "tree"), in(g.nodes[i], "tree"));
     must("cd %s && chmod -R u+w */data && rm -rf */data/tree", test_dir());
+    return faults;
 }
 
-/* Once idle, a gateway has only its spare worker. */
+/* Once idle, a gateway has only its spare worker, and holds no context. */
 static void await_rest(struct cluster g)
 {
-    for (size_t i = 0; i < g.count; i++)
+    for (size_t i = 0; i < g.count; i++) {
         WAIT_FOR(!count_of(endpoints_of(g.nodes[i]), "") && child_count(g.nodes[i]) == 1);
+        WAIT_FOR(!on_adapter() ||
+                 int_of(expect(get(g.nodes[i], "/v1/units/hfi1_0"), 200), "contexts.free") == 16);
+    }
 }
 
 TEST(no_wrong_byte_no_false_success_no_hang_and_no_leak)
 {
     struct cluster g = cluster_new("a,b,c");
-    uint64_t rounds = number_from("CHAOS_ROUNDS", 4), seed = number_from("CHAOS_SEED", 1);
+    uint64_t wanted = number_from("CHAOS_FAULTS", 8), seed = number_from("CHAOS_SEED", 1);
     cluster_set(g, "stall_timeout", "1");
     cluster_set(g, "conn_timeout", "5");
     cluster_set(g, "lane_idle_timeout", "0.5");
@@ -98,8 +141,8 @@ TEST(no_wrong_byte_no_false_success_no_hang_and_no_leak)
     cluster_start(g);
     await_rest(g);
     size_t descriptors = descriptor_count(g.a->pid);
-    for (uint64_t round = 0; round < rounds; round++)
-        play_round(g, seed + round);
+    for (uint64_t faults = 0; faults < wanted; seed++)
+        faults += play_round(g, seed);
     await_rest(g);
     /* Connections between the gateways stay open. Each also checks its own count as it stops. */
     for (size_t i = 0; i < g.count; i++) {

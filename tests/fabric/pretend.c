@@ -75,6 +75,29 @@ int ibv_close_device(struct ibv_context *context)
     return close(context->async_fd);
 }
 
+/* libopasadb asks these as it opens a port. */
+int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
+{
+    (void)context;
+    *device_attr = (struct ibv_device_attr){.phys_port_cnt = 1, .max_pkeys = 1};
+    return 0;
+}
+
+int(ibv_query_port)(struct ibv_context *context, uint8_t port_num,
+                    struct _compat_ibv_port_attr *port_attr)
+{
+    (void)context, (void)port_num;
+    ((struct ibv_port_attr *)port_attr)->state = IBV_PORT_ACTIVE;
+    return 0;
+}
+
+int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+{
+    (void)context, (void)port_num, (void)index;
+    *pkey = htobe16(0x8001);
+    return 0;
+}
+
 int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
 {
     unsigned char type;

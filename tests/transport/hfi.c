@@ -3,6 +3,8 @@
 
 #define RTS "opcode=c4"
 #define ACTIVE_MESSAGE "opcode=d2"
+#define GOODBYE "opcode=c1.*d950c842.fb72ea61"
+#define CONNECT "opcode=ce"
 #define DISCONNECT "opcode=d0"
 
 static struct lane with(const char *flags)
@@ -144,9 +146,62 @@ static void close_first(struct end *end)
 
 TEST(with_disconnect_a_goodbye_precedes_the_close)
 {
-    static const char goodbye[] = "opcode=c1.*d950c842.fb72ea61";
     assert_contains(packets_of(with("--disconnect yes"), close_first), DISCONNECT);
-    assert_int_equal(packet_count(goodbye), 1);
+    assert_int_equal(packet_count(GOODBYE), 1);
     packets_of(with("--timeout 0.05"), close_first);
-    assert_int_equal(packet_count(goodbye), 0);
+    assert_int_equal(packet_count(GOODBYE), 0);
+}
+
+static void close_with_a_send_unfinished(struct end *end)
+{
+    end_connect(end);
+    if (!end->first) {
+        WAIT_FOR(end_poll(end) && end_is_alone(end));
+        _exit(EXIT_SUCCESS);
+    }
+    end_send(end, 0, 0, LONGEST, 0); /* for which no receive is posted */
+    end_close(end, true);
+}
+
+TEST(after_timeout_a_close_is_forced_with_no_goodbye)
+{
+    packets_of(with("--disconnect yes --timeout 0.1"), close_with_a_send_unfinished);
+    assert_int_equal(packet_count(RTS), 1);
+    assert_int_equal(packet_count(GOODBYE), 0);
+}
+
+static void connect_to_a_silent_peer(struct end *end)
+{
+    end_open(end);
+    end_swap_addresses(end);
+    if (end->first) {
+        double start = clock_now();
+        assert_false(end->endpoint->ops->connect(end->endpoint, end->peer_address, &end->err));
+        assert_true(clock_now() - start >= 2.4); /* the library's own least is 2 s */
+    }
+    end_meet_idle(end);
+    _exit(EXIT_SUCCESS);
+}
+
+TEST(connect_requests_are_repeated_until_conn_timeout)
+{
+    packets_of(with("--conn-timeout 2.5"), connect_to_a_silent_peer);
+    assert_true(packet_count(CONNECT) > 1);
+}
+
+static void inject_and_send(struct end *end)
+{
+    end_connect(end);
+    end_pass_one(end, 64);
+    if (end->first)
+        end_post(end, end->endpoint->ops->inject,
+                 (struct message){1, 0x1234567, end_buffer(end, 0), 64, NULL});
+    end_meet(end);
+    end_close(end, true);
+}
+
+TEST(an_injected_message_is_the_same_packet_as_a_sent_one)
+{
+    packets_of(with(""), inject_and_send);
+    assert_int_equal(packet_count("opcode=c2.* size=64 .*d950c841.fb72ea61.01234567"), 2);
 }
