@@ -1,11 +1,11 @@
 # shellcheck shell=bash
 # 1,000 random kills, freezes, outages, losses and stalls during copies on the software adapter.
 #
-# FAULTS (1000) are shared among CLUSTERS (4) of three gateways, which run side by side because
+# FAULTS (1000) are shared among CLUSTERS (8) of three gateways, which run side by side because
 # they mostly wait. SEED (1) decides the faults. tests/chaos/chaos.c has the checks.
 source bench/lib.sh
 
-: "${FAULTS:=1000}" "${CLUSTERS:=4}" "${SEED:=1}"
+: "${FAULTS:=1000}" "${CLUSTERS:=8}" "${SEED:=1}"
 for ((n = 0; n < CLUSTERS; n++)); do
     spawn "chaos$n" env TMPDIR="$WORK" TEST_ON_ADAPTER=1 CHAOS_SEED=$((SEED + n * 100000)) \
         CHAOS_FAULTS=$(((FAULTS + CLUSTERS - 1) / CLUSTERS)) "$BUILD/test-bin/test_chaos_chaos"
