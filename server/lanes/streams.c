@@ -218,15 +218,6 @@ struct stream_lane stream_lane(const struct stream *stream)
     return (struct stream_lane){lane->agreement.transport, lane->agreement.fallback, lane->rail};
 }
 
-void stream_describe(const struct stream *stream, json_t *object)
-{
-    const struct lane *lane = stream->lane;
-    if (lane)
-        json_object_update_new(
-            object, json_pack("{ss so si}", "transport", lane->agreement.transport, "fallback",
-                              json_bytes(lane->agreement.fallback), "rail", lane->rail));
-}
-
 static void pass_on(const struct lane *lane, const char *op, json_t *message)
 {
     struct lanes *lanes = lane->owner;

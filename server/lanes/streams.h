@@ -61,8 +61,6 @@ struct stream_lane {
 };
 /* For a stream that has its lane. The texts live as long as that does. */
 struct stream_lane stream_lane(const struct stream *stream);
-/* Adds transport, fallback and rail to `object`, if the stream has a lane. */
-void stream_describe(const struct stream *stream, json_t *object);
 
 /* Opens a lane that will soon be needed, unless it would take the last free endpoint. */
 void lane_warm(const char *peer);

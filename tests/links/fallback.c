@@ -49,7 +49,8 @@ TEST(with_all_packets_lost_a_copy_falls_back_stays_there_and_moves_back_after_th
     assert_int_equal(log_count(g.a, " warn "), warnings);
 
     adapter_switch(g.b, 0, "loss", 0);
-    await_transport(g.a, transfer, "psm2/hfi");
+    json_t *moved = await_transport(g.a, transfer, "psm2/hfi");
+    CHECK(json_is_null(at(moved, "fallback")), moved);
     assert_went_by(await_end(g.a, strict, "succeeded"), "psm2/hfi");
     assert_same_file(in(g.a, "x"), in(g.b, "x"));
     cancel(g.a, transfer);

@@ -109,9 +109,11 @@ static void take_lane(const struct attempt *attempt, const struct attempt_status
 {
     struct run *run = attempt->run;
     const char *transport = status->transport ? status->transport : "";
+    const char *fallback = status->fallback ? status->fallback : "";
     string_set(&attempt->target->result->transport, transport);
-    if (status->fallback && *status->fallback)
-        string_set(&run->transfer->fallback, status->fallback);
+    /* It is cleared when the work has moved back, which one attempt of several does not show. */
+    if (*fallback || run->attempt_count == 1)
+        string_set(&run->transfer->fallback, fallback);
     if (!attempt->via) {
         run->rails |= 1U << (run->stripes > 1 || run->striped ? status->rail : 0);
         string_set(&run->transfer->transport, transport);
