@@ -1,1 +1,2 @@
 psmgate_test(bulk USES copying)
+psmgate_test(mounts USES faultyfs)
