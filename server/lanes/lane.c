@@ -176,7 +176,7 @@ static void begin_closing(struct lane *lane, const struct error *why)
     if (connected && closes_at_once(lane)) {
         /* Killed, a stuck worker would keep its context, and a sound one lose its last counts. */
         process_send(lane->process, "close", json_pack("{sb}", "at_once", true));
-        lane->deadline = clock_now() + KILL_SECONDS;
+        lane->deadline = clock_now() + (lane->status.stuck ? STUCK_CLOSE_SECONDS : KILL_SECONDS);
     } else if (graceful) {
         process_send(lane->process, "close", NULL);
         lane->deadline += lanes->settings->delay + lanes->settings->timeout;

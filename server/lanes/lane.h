@@ -11,6 +11,10 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+/* For a worker that storage holds. libpsm2 waits over a second for its peer even in a forced close.
+ */
+#define STUCK_CLOSE_SECONDS 4.0
+
 enum {
     TRIAL_RAIL = 255 /* see trials.c */
 };
@@ -92,8 +96,9 @@ struct lanes {
     struct timer placing;
 
     struct drain *drains;
-    struct error stopping; /* its code is set once the gateway stops */
-    atomic_uint untold;    /* peers that have yet to hear of that */
+    struct error stopping;  /* its code is set once the gateway stops */
+    double hang_up_seconds; /* that the workers then have to close */
+    atomic_uint untold;     /* peers that have yet to hear of that */
 
     /* What other threads read. */
     struct {

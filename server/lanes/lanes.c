@@ -233,7 +233,10 @@ static void close_all(void)
     struct lanes *lanes = &instance;
     struct lane *lane, *after;
     begin_stopping(lanes);
+    lanes->hang_up_seconds = HANG_UP_SECONDS;
     DL_FOREACH_SAFE(lanes->list, lane, after) {
+        if (lane->status.stuck)
+            lanes->hang_up_seconds = STUCK_CLOSE_SECONDS;
         if (lane->state == LANE_CLOSING)
             continue;
         lanes->untold++;
@@ -246,7 +249,7 @@ void lanes_hang_up(void)
     if (!instance.loop)
         return;
     loop_run(instance.loop, close_all);
-    double end = clock_now() + HANG_UP_SECONDS;
+    double end = clock_now() + instance.hang_up_seconds;
     while ((instance.untold || lanes_stats().open) && clock_now() < end)
         clock_sleep(0.002);
 }
