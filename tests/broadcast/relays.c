@@ -58,7 +58,7 @@ TEST(results_are_per_node_and_a_retry_touches_only_the_failed)
 {
     struct cluster g = cluster_new("a,b,c,d,e");
     gateway_unset(g.c, "export");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED);
     cluster_start(g);
     make_mixed_tree(in(g.a, "tree"), 12 * MIB, 1);
     write_text(in(g.b, "tree/large/x"), "a folder is in the way");
@@ -84,7 +84,8 @@ TEST(the_rest_route_around_a_frozen_relay_which_catches_up)
 {
     struct cluster g = cluster_new("a,b,c,d");
     cluster_set(g, "stall_timeout", "1.5");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
+    gateway_allow(g.b, "thread has not answered");
     cluster_start(g);
     make_mixed_tree(in(g.a, "tree"), 12 * MIB, 1);
     json_t *transfer = submit_at(g.a, "a:data/tree", "b,c,d:data/tree", 8 * MIB);
@@ -106,7 +107,7 @@ TEST(a_node_that_is_down_fails_alone)
 {
     struct cluster g = cluster_new("a,b,c,d");
     gateway_set(g.a, "peer_timeout", "3");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*cannot reach b");
     for (size_t i = 0; i < g.count; i++)
         if (g.nodes[i] != g.b)
             gateway_start(g.nodes[i]);

@@ -46,7 +46,7 @@ TEST(with_a_middle_relay_killed_the_others_finish_and_a_retry_serves_only_it)
 {
     struct cluster g = cluster_new("a,n[01-16]");
     struct gateway *victim = g.nodes[8];
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     write_random(in(g.a, "x"), 32 * MIB, 1);
     json_t *transfer = submit_at(g.a, "a:data/x", "n[01-16]:data/x", 8 * MIB);

@@ -137,7 +137,7 @@ TEST(a_stream_goes_on_after_the_last_event_seen)
 TEST(a_stream_without_a_token_shows_no_transfer)
 {
     struct gateway *a = bare_gateway("a");
-    gateway_allow(a, "");
+    gateway_allow(a, WARN_TRANSFER_FAILED);
     write_text(format("%s/x", a->data), "x");
     gateway_start(a);
     const char *trusted = follow_events(a, NULL);

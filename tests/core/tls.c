@@ -122,7 +122,8 @@ TEST(a_peer_must_show_a_trusted_certificate_for_its_address)
     struct gateway *a = bare_gateway("a"), *b = bare_gateway("b");
     use_certificate(b, misnamed);
     gateway_link(a, b);
-    gateway_allow(a, "");
+    gateway_allow(a, "does not trust the certificate");
+    gateway_allow(a, "not certificates in PEM");
     configure(a, "tls_ca_file = %s/ca.crt", misnamed);
     gateway_start(a);
     gateway_start(b);

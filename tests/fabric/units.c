@@ -9,7 +9,6 @@ TEST(an_hfi1_is_described_in_full)
 {
     struct gateway *a = gateway_with_units("a", 2);
     gateway_set(a, "transports", "psm2/hfi");
-    gateway_allow(a, "");
     tree_set(a, "hfi1_0/nfreectxts", "5");
     tree_set(a, "hfi1_0/device/local_cpulist", "0-2,8");
     tree_set(a, "hfi1_0/ports/1/counters/port_xmit_data", "18446744073709551615");

@@ -3,7 +3,7 @@
 
 static void assert_refused(struct cluster g, long status, const char *code, const char *part)
 {
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, format(WARN_TRANSFER_FAILED "*%s", part));
     cluster_start(g);
     write_text(in(g.a, "x"), "x");
     expect_problem(probe(g.b, "a", "latency"), status, code, part);
@@ -105,7 +105,8 @@ TEST(a_missing_module_leads_to_a_fall_back_that_is_shown_and_can_be_forbidden)
     must("cd %s && mkdir modules && ln -s %s/lib/psmgate/psmgate-ofi.so modules", g.b->dir,
          BUILD_DIR);
     gateway_set(g.b, "transport_path", "%s/modules", g.b->dir);
-    cluster_allow_warnings(g);
+    gateways_allow("falls back to ofi");
+    gateways_allow(WARN_TRANSFER_FAILED "*allow_fallback");
     cluster_start(g);
     assert_contains(text_of(transport_entry(g.b, "psm2/shm"), "reason"), "transport_path");
     write_random(in(g.a, "x"), MIB, 1);
@@ -141,7 +142,7 @@ TEST(gateways_that_share_no_memory_fall_back_to_ofi)
 {
     struct cluster g = cluster_new("a,b");
     cluster_set(g, "transports", "psm2/shm,ofi");
-    cluster_allow_warnings(g);
+    gateways_allow("falls back to ofi");
     gateway_start(g.a);
     mount_tmpfs("/dev/shm", "size=64m");
     gateway_start(g.b);

@@ -47,7 +47,6 @@ TEST(a_drain_holds_over_a_restart_and_beyond_peer_timeout)
     struct cluster g = cluster_new("a,b");
     gateway_set(g.a, "peer_timeout", "2");
     gateway_set(g.b, "lazy_conn", "no");
-    gateway_allow(g.b, "");
     gateway_start(g.b);
     set_drained(g.b, true);
     set_drained(g.b, true);
@@ -67,7 +66,6 @@ TEST(a_drain_holds_over_a_restart_and_beyond_peer_timeout)
 TEST(a_frozen_worker_does_not_hold_up_a_drain)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
     cluster_set(g, "stall_timeout", "600");
     gateway_set(g.a, "timeout", "600");
     cluster_start(g);

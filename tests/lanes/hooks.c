@@ -3,7 +3,7 @@
 
 static json_t *copy_tree(struct cluster g)
 {
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     make_mixed_tree(in(g.a, "tree"), 12 * MIB, 1);
     json_t *done = copy(g.a, "a:data/tree", "b:data/tree", "");
@@ -36,7 +36,8 @@ TEST(a_lane_that_corrupts_everything_fails_the_transfer_and_writes_nothing)
 {
     struct cluster g = with_fault("fault_corrupt", "1");
     cluster_set(g, "peer_timeout", "0.1");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*corrupt");
     cluster_start(g);
     write_random(in(g.a, "x"), 100 * KIB, 1);
     write_text(in(g.b, "x"), "the old content");

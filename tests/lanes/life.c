@@ -32,7 +32,6 @@ TEST(probes_measure_a_lane_that_both_ends_show)
 TEST(probes_that_cannot_be_made)
 {
     struct cluster g = cluster_new("a,b");
-    gateway_allow(g.a, "");
     gateway_start(g.a);
     expect_problem(probe(g.a, "nowhere", "latency"), 404, "unknown_peer", "nowhere");
     expect_problem(probe(g.a, "b", "jitter"), 400, "invalid_request", "bandwidth");
@@ -82,7 +81,7 @@ static bool is_spare(const struct gateway *gateway, pid_t *spare)
 TEST(one_spare_worker_waits_with_its_library_and_no_endpoint)
 {
     struct cluster g = cluster_new("a,b");
-    gateway_allow(g.a, "");
+    gateway_allow(g.a, "the spare worker is lost");
     cluster_start(g);
     pid_t spare, next;
     transport_entry(g.a, "psm2/shm");
@@ -101,7 +100,7 @@ TEST(without_lazy_conn_lanes_open_at_start_stay_and_come_back)
     struct cluster g = cluster_new("a,b");
     cluster_set(g, "lane_idle_timeout", "0.05");
     gateway_set(g.a, "lazy_conn", "no");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     pid_t worker = worker_to(g.a, "b");
     for (double end = clock_now() + 0.5; clock_now() < end; clock_sleep(0.05))

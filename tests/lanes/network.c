@@ -25,7 +25,7 @@ TEST(a_network_cut_for_20_s_in_mid_copy_ends_in_an_identical_copy)
     struct cluster g = cluster_on_network("a,b");
     cluster_set(g, "stall_timeout", "5");
     cluster_set(g, "conn_timeout", "5");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     make_mixed_tree(in(g.a, "tree"), 12 * MIB, 1);
     json_t *transfer = submit_at(g.a, "a:data/tree", "b:data/tree", 8 * MIB);

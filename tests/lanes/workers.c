@@ -12,7 +12,7 @@ TEST(fifty_killed_workers_leave_nothing_and_spare_the_files_of_others)
     char *foreign = format("/dev/shm/psm2_shm.%d%08x0000000a0", (int)getuid(), (unsigned)getpid());
     write_text(foreign, "a job's segment");
     test_defer(remove_file, foreign);
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     write_text(in(g.a, "x"), "x");
     pid_t killed[50];
@@ -43,7 +43,7 @@ TEST(fifty_killed_workers_leave_nothing_and_spare_the_files_of_others)
 TEST(even_frozen_workers_die_with_their_server)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     expect(probe(g.a, "b", "latency"), 200);
     pid_t pids[8];
@@ -59,7 +59,7 @@ TEST(even_frozen_workers_die_with_their_server)
 TEST(a_frozen_worker_does_not_hold_up_a_stop)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_set(g, "timeout", "0.2");
     cluster_start(g);
     expect(probe(g.a, "b", "latency"), 200);
@@ -76,7 +76,7 @@ TEST(a_segment_from_a_crash_during_set_up_is_removed)
     gateway_env(g.b, "LD_PRELOAD", BUILD_DIR "/test-bin/libdelayed_open.so");
     gateway_env(g.b, "ASAN_OPTIONS", "verify_asan_link_order=0");
     gateway_env(g.b, "DELAY_OPEN_FILE", "%s", delay);
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     transport_entry(g.b, "psm2/shm");
     /* b's worker hangs as it opens its endpoint, so a's has nothing to connect to. */
@@ -101,7 +101,7 @@ TEST(a_segment_from_a_crash_during_set_up_is_removed)
 TEST(a_fault_ends_its_own_lane_alone)
 {
     struct cluster g = cluster_new("a,b,c");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     write_random(in(g.a, "x"), 4 * MIB, 1);
     json_t *transfer = submit_at(g.a, "a:data/x", "c:data/x", 3 * MIB);

@@ -203,8 +203,7 @@ TEST(the_endpoints_of_open_lanes_are_listed_and_match_no_service)
     assert_string_equal(resolved(a, "node=a"), "not_found");
     expect_problem(delete_name(a, name), 400, "invalid_request", "itself");
 
-    gateway_allow(a, "");
-    gateway_allow(b, "");
+    gateways_allow(WARN_LANE_FAILED);
     kill((pid_t)int_of(endpoint, "pid"), SIGKILL);
     WAIT_FOR(get(a, "/v1/names/%s", name).status == 404);
 }

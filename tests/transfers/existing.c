@@ -114,7 +114,7 @@ TEST(a_second_run_sends_nothing_and_a_third_only_the_change)
 TEST(a_link_that_has_become_a_folder_does_not_overwrite_its_old_target)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*remove the link");
     cluster_start(g);
     write_text(in(g.a, "tree/v1/x"), "first");
     must("ln -s v1 %s", in(g.a, "tree/latest"));
@@ -133,7 +133,7 @@ TEST(a_link_that_has_become_a_folder_does_not_overwrite_its_old_target)
 TEST(two_links_to_one_folder_never_mix_their_files)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*remove the link");
     cluster_start(g);
     write_text(in(g.a, "tree/one/x"), "one");
     write_text(in(g.a, "tree/two/x"), "two");
@@ -151,7 +151,7 @@ TEST(two_links_to_one_folder_never_mix_their_files)
 TEST(a_dry_run_says_that_a_folder_is_in_the_way)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*name the copy");
     cluster_start(g);
     write_text(in(g.a, "x"), "x");
     write_text(in(g.b, "x/inside"), "");

@@ -6,7 +6,7 @@
 static struct cluster start_pair(void)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_TRANSFER_FAILED);
     cluster_drop_privileges(g);
     cluster_start(g);
     return g;
@@ -129,7 +129,7 @@ TEST(a_full_destination_says_no_space_and_keeps_the_old_file)
 {
     struct cluster g = cluster_new("a,b");
     mount_tmpfs(g.b->data, "size=1m");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*space");
     cluster_start(g);
     write_random(in(g.a, "x"), 2 * MIB, 1);
     write_text(in(g.b, "x"), "the old content");
@@ -155,7 +155,7 @@ TEST(a_full_state_disk_refuses_new_work_and_recovers)
 {
     struct cluster g = cluster_new("a,b");
     mount_tmpfs(g.a->state, "size=4m,mode=700");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, "warn  journal: *full");
     cluster_start(g);
     write_random(in(g.a, "x"), 2 * MIB, 1);
     json_t *earlier = submit_at(g.a, "a:data/x", "b:data/earlier", 2 * MIB);
@@ -193,7 +193,7 @@ TEST(a_cancel_that_the_journal_refuses_has_no_effect)
 TEST(a_small_file_sent_onto_a_folder_is_told_to_name_the_copy)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*name the copy");
     cluster_start(g);
     write_text(in(g.a, "x"), "small");
     write_text(in(g.b, "folder/y"), "old");

@@ -9,7 +9,8 @@ static json_t *list(const struct gateway *gateway, const char *query)
 TEST(history_and_errors_outlive_a_crash)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*b:data/blocked");
     cluster_start(g);
     write_random(in(g.a, "tree/x\xfe"), 4 * MIB, 1);
     write_text(in(g.b, "blocked/x\xfe/y"), "a folder is in the way");
@@ -31,7 +32,6 @@ TEST(history_and_errors_outlive_a_crash)
 TEST(accepted_transfers_outlive_a_crash_with_their_options)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
     gateway_set(g.a, "max_running_transfers", "2");
     gateway_start(g.a);
     write_text(in(g.a, "tree/x"), "x");
@@ -107,7 +107,7 @@ TEST(one_server_at_a_time_holds_a_state_folder)
 TEST(partial_files_of_an_abandoned_transfer_are_removed)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     write_random(in(g.a, "tree/sub/x"), 32 * MIB, 1);
     write_text(in(g.b, "tree/sub/.hidden.part"), "somebody else's");
@@ -135,7 +135,7 @@ TEST(a_slow_transfer_is_not_taken_for_an_abandoned_one)
 TEST(a_destination_that_missed_a_cancel_is_told_when_it_returns)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     write_random(in(g.a, "x"), 32 * MIB, 1);
     json_t *transfer = await_bytes(g.a, submit_at(g.a, "a:data/x", "b:data/x", MIB), 1);

@@ -119,7 +119,7 @@ TEST(a_deadline_fails_a_running_or_a_queued_transfer)
 {
     struct cluster g = cluster_new("a,b");
     gateway_set(g.a, "max_running_transfers", "1");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*deadline");
     cluster_start(g);
     write_random(in(g.a, "x"), 4 * MIB, 1);
     json_t *late = submit(g.a, "a:data/x", "b:data/x", "'rate_limit':1000,'deadline':0.7");
@@ -149,7 +149,7 @@ static struct response post_with_key(struct gateway *gateway, const char *key, c
 TEST(an_idempotency_key_gives_the_same_transfer_even_after_a_restart)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     write_text(in(g.a, "x"), "x");
     const char *id = text_of(expect(post_with_key(g.a, "job 7", "x"), 200), "id");

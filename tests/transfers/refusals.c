@@ -121,7 +121,7 @@ TEST(a_wrong_token_or_cluster_key)
     write_text(key, "the-key-of-another-cluster");
     assert_int_equal(chmod(key, 0600), 0);
     gateway_set(g.b, "cluster_key_file", "%s", key);
-    cluster_allow_warnings(g);
+    gateways_allow("different cluster keys");
     cluster_start(g);
     write_text(in(g.a, "x"), "x");
     struct call call = {"POST", "/v1/transfers", "{}", .token = "not-the-token"};

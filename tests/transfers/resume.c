@@ -4,7 +4,7 @@
 static struct cluster start(const char *hostlist)
 {
     struct cluster g = cluster_new(hostlist);
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_set(g, "stall_timeout", "2"); /* nobody tells a sender that the other server died */
     cluster_start(g);
     return g;
@@ -74,7 +74,7 @@ TEST(the_receiving_server_dies)
 TEST(sigterm_in_mid_copy_makes_a_checkpoint_and_exits_0)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     gateway_set(g.a, "rate_limit", "16M");
     cluster_start(g);
     write_random(in(g.a, "x"), 64 * MIB, 1);
@@ -137,7 +137,7 @@ static void start_again(struct cluster g)
 TEST(a_partial_file_altered_between_two_interruptions_ends_right)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     gateway_set(g.a, "rate_limit", "20M");
     cluster_start(g);
     write_random(in(g.a, "x"), 64 * MIB, 1);
@@ -162,7 +162,7 @@ TEST(a_partial_file_altered_between_two_interruptions_ends_right)
 TEST(a_source_rewritten_during_an_interruption_arrives_as_it_is_now)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     gateway_set(g.a, "rate_limit", "20M");
     cluster_start(g);
     write_random(in(g.a, "x"), 64 * MIB, 1);

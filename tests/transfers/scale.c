@@ -53,7 +53,6 @@ TEST(ten_thousand_queued_transfers_outlive_a_crash_and_more_are_refused)
 {
     struct cluster g = cluster_new("a,b");
     gateway_set(g.a, "max_queued_transfers", "10000");
-    cluster_allow_warnings(g);
     cluster_start(g);
     write_text(in(g.a, "x"), "x");
     expect(http(g.a, (struct call){"POST", "/v1/drain", .body = ""}), 200);

@@ -133,7 +133,7 @@ TEST(user_attributes_arrive_on_read_only_files_too)
 TEST(links_at_the_destination_never_lead_outside)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*out");
     cluster_start(g);
     write_text(in(g.a, "tree/out/x"), "new");
     write_text(in(g.a, "tree/within/x"), "new");
@@ -152,7 +152,7 @@ TEST(links_at_the_destination_never_lead_outside)
 TEST(a_folder_swapped_for_a_link_in_mid_copy_does_not_lead_outside)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED);
     cluster_start(g);
     make_small_files(in(g.a, "tree"), 400, 16 * KIB);
     json_t *transfer = submit_at(g.a, "a:data/tree", "b:data/tree", 4 * MIB);
