@@ -53,8 +53,10 @@ struct codec {
     size_t count;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `row` is a name
 #define FOR_EACH_FIELD(row, of)                                                                    \
     for (const struct field *row = (of)->fields; (row) < (of)->fields + (of)->count; (row)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define LIST_OF(type)                                                                              \
     struct {                                                                                       \

@@ -34,7 +34,7 @@ TEST(a_copy_goes_on_when_one_lane_is_lost)
 {
     struct cluster g = cluster_new("a,b");
     cluster_set(g, "lanes_per_peer", "3");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     make_mixed_tree(in(g.a, "tree"), 48 * MIB, 1);
     json_t *transfer = submit_at(g.a, "a:data/tree", "b:data/tree", 24 * MIB);
@@ -52,7 +52,7 @@ TEST(a_finished_stripe_that_is_altered_during_an_interruption_is_mended)
 {
     struct cluster g = cluster_new("a,b");
     cluster_set(g, "lanes_per_peer", "2");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
     cluster_start(g);
     /* The second stripe has only the middle third, and is done halfway through the first. */
     write_random(in(g.a, "x"), 24 * MIB, 1);

@@ -176,7 +176,7 @@ TEST(a_full_state_disk_refuses_new_work_and_recovers)
 TEST(a_cancel_that_the_journal_refuses_has_no_effect)
 {
     struct cluster g = cluster_new("a,b");
-    cluster_allow_warnings(g);
+    gateway_allow(g.a, "warn  journal: *full");
     mount_tmpfs(g.a->state, "size=4m,mode=0700");
     cluster_start(g);
     write_random(in(g.a, "x"), 3 * MIB, 1);
