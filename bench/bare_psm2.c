@@ -1,7 +1,8 @@
 /*
  * libpsm2 with nothing on top, between two processes: what the probes are compared with.
- * `bare_psm2 latency` prints microseconds one way; `bare_psm2 bandwidth CHUNK WINDOW BYTES` prints
- * bytes a second. The environment chooses the device.
+ * `bare_psm2 latency` prints microseconds one way; `bare_psm2 bandwidth CHUNK WINDOW BYTES PAUSE`
+ * prints bytes a second, and sleeps for PAUSE microseconds between polls, or spins if that is 0.
+ * The environment chooses the device.
  */
 #include "base/clock.h"
 
@@ -26,7 +27,7 @@ static psm2_ep_t ep;
 static psm2_mq_t mq;
 static psm2_epaddr_t peer;
 static char *buffers;
-static size_t chunk = 4096, window = 2, chunks;
+static size_t chunk = 4096, window = 2, chunks, pause_us;
 
 /* libpsm2's default error handler ends the process, so no result needs checking. */
 static void open_and_connect(int channel)
@@ -60,6 +61,17 @@ static double ping_pong(bool leads, int count)
     return (clock_now() - start) / count / 2 * 1e6;
 }
 
+static void finish(psm2_mq_req_t *request)
+{
+    if (!pause_us) {
+        psm2_mq_wait(request, NULL);
+        return;
+    }
+    while (psm2_mq_test(request, NULL) != PSM2_OK)
+        if (psm2_poll(ep) == PSM2_OK_NO_PROGRESS)
+            clock_sleep((double)pause_us / 1e6);
+}
+
 static double stream(bool leads)
 {
     psm2_mq_req_t requests[MOST_WINDOW];
@@ -68,7 +80,7 @@ static double stream(bool leads)
         psm2_mq_req_t *request = &requests[i % window];
         char *buffer = buffers + i % window * chunk;
         if (i >= window)
-            psm2_mq_wait(request, NULL);
+            finish(request);
         if (i < chunks && leads)
             psm2_mq_isend(mq, peer, 0, 1, buffer, (uint32_t)chunk, NULL, request);
         else if (i < chunks)
@@ -79,11 +91,12 @@ static double stream(bool leads)
 
 static bool read_arguments(int argc, char **argv)
 {
-    if (argc != 5)
+    if (argc != 6)
         return argc == 2 && !strcmp(argv[1], "latency");
     chunk = strtoul(argv[2], NULL, 10);
     window = strtoul(argv[3], NULL, 10);
     chunks = chunk ? strtoul(argv[4], NULL, 10) / chunk : 0;
+    pause_us = strtoul(argv[5], NULL, 10);
     return !strcmp(argv[1], "bandwidth") && chunks && chunk >= 16 && window &&
            window <= MOST_WINDOW;
 }
@@ -92,7 +105,7 @@ int main(int argc, char **argv)
 {
     int channel[2];
     if (!read_arguments(argc, argv) || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, channel) != 0) {
-        fputs("usage: bare_psm2 latency | bandwidth CHUNK WINDOW BYTES\n", stderr);
+        fputs("usage: bare_psm2 latency | bandwidth CHUNK WINDOW BYTES PAUSE\n", stderr);
         return 2;
     }
     bool leads = fork() != 0;
