@@ -6,7 +6,8 @@ info:
     File transfer, name resolution and telemetry for clusters on Omni-Path and similar fabrics.
     Each operation's `x-access` says who may call it: `open` anyone; `status` anyone on a loopback
     listener or with `public_read`, else either token; `read` either token; `write` the write
-    token; `peer` a gateway with the cluster key. What is unknown is null. In file names, a byte
+    token; `peer` a gateway with the cluster key. With `x-users`, an ordinary user may call it too,
+    on the Unix socket or with a personal token, for their own files and transfers. What is unknown is null. In file names, a byte
     0xNN that is not UTF-8 is written as U+EFNN.
   license: {name: BSD-3-Clause, identifier: BSD-3-Clause}
 servers:
@@ -133,10 +134,11 @@ paths:
       tags: [Gateway]
       summary: A stream of changes
       description: >
-        Server-sent events whose data is the changed object. `transfer` events need a token.
+        Server-sent events whose data is the changed object. `transfer` events need a token, and a user gets only their own.
         A `reset` event says that events were missed: read the state anew.
       operationId: getEvents
       x-access: status
+      x-users: true
       parameters:
         - {name: Last-Event-ID, in: header, schema: {type: string}, description: Go on after this event.}
       responses:
@@ -274,7 +276,25 @@ paths:
             application/json:
               schema: {$ref: '#/components/schemas/Probe'}
         default: {$ref: '#/components/responses/Problem'}
+  /v1/drain/jobs:
+    post:
+      tags: [Lanes]
+      summary: Take up the marks in `job_dir` now
+      description: For Slurm's prolog and epilog. Answers once a new job has every context.
+      operationId: readJobs
+      x-access: write
+      responses:
+        '200': {$ref: '#/components/responses/Drain'}
+        default: {$ref: '#/components/responses/Problem'}
   /v1/drain:
+    get:
+      tags: [Lanes]
+      summary: Who holds this node's contexts back from transfers
+      operationId: getDrain
+      x-access: status
+      responses:
+        '200': {$ref: '#/components/responses/Drain'}
+        default: {$ref: '#/components/responses/Problem'}
     post:
       tags: [Lanes]
       summary: Pause all transfers through this node and give back every context
@@ -301,6 +321,7 @@ paths:
         destination are checked first, if they can be reached.
       operationId: createTransfer
       x-access: write
+      x-users: true
       parameters:
         - $ref: '#/components/parameters/wait'
         - name: Idempotency-Key
@@ -323,6 +344,7 @@ paths:
       summary: The transfers that this gateway was asked for, newest first
       operationId: listTransfers
       x-access: read
+      x-users: true
       parameters:
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/cursor'
@@ -349,6 +371,7 @@ paths:
       summary: One transfer
       operationId: getTransfer
       x-access: read
+      x-users: true
       parameters:
         - $ref: '#/components/parameters/wait'
       responses:
@@ -360,6 +383,7 @@ paths:
       description: Files that are whole stay; partial ones are removed. One that has ended is left as it is.
       operationId: cancelTransfer
       x-access: write
+      x-users: true
       responses:
         '200': {$ref: '#/components/responses/Transfer'}
         default: {$ref: '#/components/responses/Problem'}
@@ -372,6 +396,7 @@ paths:
       description: For a failed or cancelled transfer; else 409. Its deadline no longer applies.
       operationId: retryTransfer
       x-access: write
+      x-users: true
       parameters:
         - $ref: '#/components/parameters/wait'
       responses:
@@ -384,7 +409,9 @@ paths:
       summary: The exports of this node or of a peer
       operationId: listExports
       x-access: read
+      x-users: true
       parameters:
+        - $ref: '#/components/parameters/user'
         - $ref: '#/components/parameters/filesNode'
       responses:
         '200':
@@ -404,10 +431,11 @@ paths:
                       properties:
                         name: {type: string}
                         read_only: {type: boolean}
+                        as_user: {type: boolean, description: It is one of `user_exports`.}
         default: {$ref: '#/components/responses/Problem'}
   /v1/files/{export}/{path}:
     parameters:
-      - {name: export, in: path, required: true, schema: {type: string}}
+      - {name: export, in: path, required: true, schema: {type: string}, description: 'For a listing, `%2F` makes the path an absolute one.'}
       - name: path
         in: path
         required: true
@@ -419,7 +447,9 @@ paths:
       description: Symlinks are followed while they stay inside the export. HEAD works too.
       operationId: getFile
       x-access: read
+      x-users: true
       parameters:
+        - $ref: '#/components/parameters/user'
         - $ref: '#/components/parameters/filesNode'
         - {name: list, in: query, schema: {type: boolean}, description: 'Give a listing for a file too, with the file as its one entry. Implied by `node`.'}
         - $ref: '#/components/parameters/limit'
@@ -448,7 +478,9 @@ paths:
       description: The file appears whole or not at all, and is on stable storage before the reply. Missing parents are made.
       operationId: putFile
       x-access: write
+      x-users: true
       parameters:
+        - $ref: '#/components/parameters/user'
         - {name: mode, in: query, schema: {type: string}, description: 'Octal, up to 0777. By default that of the file it replaces, else what the umask or a default ACL gives.'}
         - {name: If-Match, in: header, schema: {type: string}, description: Replace only the file with this ETag.}
         - {name: If-None-Match, in: header, schema: {type: string}, description: 'With `*`, never replace a file.'}
@@ -459,6 +491,56 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/StoredFile'}
         '201': {$ref: '#/components/responses/StoredFile'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tokens:
+    post:
+      tags: [Gateway]
+      summary: Make a personal token
+      description: For the user who calls on the Unix socket, or whom the write token names. It is good on every node.
+      operationId: createToken
+      x-access: write
+      x-users: true
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                ttl: {type: [number, string], default: 43200, description: 'Seconds, or a time such as `8h`. At most 30 days.'}
+                user: {type: string, examples: [alice]}
+      responses:
+        '201':
+          description: The token. It is not stored, so it cannot be shown again.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token, user, expires_at]
+                properties:
+                  token: {type: string}
+                  user: {type: string}
+                  expires_at: {$ref: '#/components/schemas/Time'}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      tags: [Gateway]
+      summary: Revoke every token that a user has now, on every node
+      description: An ordinary user can revoke only their own.
+      operationId: revokeTokens
+      x-access: write
+      x-users: true
+      parameters:
+        - $ref: '#/components/parameters/user'
+      responses:
+        '200':
+          description: They are revoked, but for the nodes that are named.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [user, unreached]
+                properties:
+                  user: {type: string}
+                  unreached: {type: array, items: {type: string}, description: Nodes that are told again until they confirm.}
         default: {$ref: '#/components/responses/Problem'}
   /v1/names:
     get:
@@ -945,6 +1027,7 @@ paths:
         route under /v1/cluster.
       operationId: readNode
       x-access: status
+      x-users: true
       parameters:
         - {name: node, in: path, required: true, schema: {type: string}, description: A peer or this node.}
         - name: route
@@ -1000,6 +1083,8 @@ components:
       description: Seconds to hold the request for its outcome.
     filesNode:
       {name: node, in: query, schema: {type: string}, description: The node to list. By default this one.}
+    user:
+      {name: user, in: query, schema: {type: string, examples: [alice]}, description: 'For the write token, the user to act for.'}
     ifGeneration:
       {name: If-Match, in: header, schema: {type: string}, description: Only if the entry has this ETag.}
     fresh:
@@ -1028,7 +1113,8 @@ components:
             type: object
             required: [drained]
             properties:
-              drained: {type: boolean}
+              drained: {type: boolean, description: By an administrator.}
+              holds: {$ref: '#/components/schemas/Holds'}
     Transfer:
       description: The transfer. A POST answers 202 unless it ended within `wait`. Changes appear as `transfer` events.
       content:
@@ -1079,10 +1165,23 @@ components:
             properties:
               name: {type: string}
               read_only: {type: boolean}
+              as_user: {type: boolean, description: It is one of `user_exports`.}
+    Holds:
+      type: array
+      description: An administrator's drain stops every transfer. A job stops all but its own.
+      items:
+        type: object
+        required: [owner, job, user, since]
+        properties:
+          owner: {enum: [administrator, job]}
+          job: {type: [string, 'null']}
+          user: {type: [string, 'null']}
+          since: {$ref: '#/components/schemas/Time'}
     NodeLanes:
       type: object
       required: [drained, endpoints]
       properties:
+        holds: {$ref: '#/components/schemas/Holds'}
         drained: {type: boolean}
         endpoints:
           type: object
@@ -1130,7 +1229,7 @@ components:
       type: object
       required: [source, destination]
       properties:
-        source: {type: string, examples: ['a:data/x']}
+        source: {type: string, description: '`node:export/path`, or `node:/absolute/path`.', examples: ['a:data/x']}
         destination:
           type: string
           description: The copy itself; missing parents are made. A file goes into a destination that ends in a slash. The node may be a hostlist.
@@ -1146,8 +1245,14 @@ components:
           description: Globs. One with a slash inside matches the path below the source, any other a name; a last slash means folders only.
         dry_run: {type: boolean, default: false, description: 'Count what would be copied, and write nothing.'}
         dereference: {type: boolean, default: true, description: 'With false, a symlink that is named as either end is not followed, so the link itself is copied.'}
+        preserve:
+          type: array
+          items: {enum: [group, acl, owner]}
+          description: What to keep besides modes, times and user attributes. `owner` takes root.
+        user: {type: [string, 'null'], description: Who it is made as on `user_exports`. Only the write token may name another.}
+        job: {type: [string, integer, 'null'], description: 'The Slurm job that it is for, and ends with. Replies give a string.'}
         rate_limit: {type: integer, minimum: 0, default: 0, description: Bytes a second for each destination. 0 is no limit.}
-        priority: {type: integer, minimum: -100, maximum: 100, default: 0, description: Higher goes first.}
+        priority: {type: integer, minimum: -100, maximum: 100, default: 0, description: Higher goes first. Above 0 takes an administrator.}
         deadline:
           type: [number, string, 'null']
           description: Seconds from now, or an RFC 3339 time, after which the transfer fails. Replies give the time.
@@ -1171,6 +1276,10 @@ components:
           properties:
             id: {type: string}
             state: {$ref: '#/components/schemas/TransferState'}
+            uid: {type: [integer, 'null'], description: "The user's, if the user asked and is not root."}
+            rights:
+              enum: [administrator, for_user, user]
+              description: With `user`, it can reach only `user_exports`. `for_user` is an administrator's request that names a user.
             waiting: {type: [string, 'null'], description: Why it does not move now.}
             transport: {type: [string, 'null'], examples: [psm2/hfi, psm2/shm, ofi/net]}
             fallback: {type: [string, 'null'], description: Why a better transport is not used.}
@@ -1209,7 +1318,7 @@ components:
                 type: object
                 required: [code, detail, count]
                 properties:
-                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, links_differ]}
+                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, group_lost, owner_lost, links_differ]}
                   detail: {type: [string, 'null'], description: Of the first.}
                   count: {type: integer, description: The sum over the destinations.}
             destinations:

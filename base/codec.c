@@ -204,6 +204,14 @@ static bool decode_item(const struct field *field, const json_t *item, size_t in
             return fail_memory(err);
         return codec_decode(field->codec, item, added, err) || fail_within(err, "%s", field->key);
     }
+    if (field->type == FIELD_FLAGS) {
+        const char *word = json_is_string(item) ? json_string_value(item) : "";
+        if (choice_index(field->choices, word) < 0 &&
+            !choice_known(field->choices, word, field->key, err))
+            return false;
+        *(unsigned *)member |= 1U << choice_index(field->choices, word);
+        return true;
+    }
     if (field->type == FIELD_NUMBERS) {
         if (index < field->size / sizeof(double))
             ((double *)member)[index] = json_number_value(item);
@@ -315,6 +323,7 @@ bool field_is_unset(const struct field *field, const void *owner)
     case FIELD_BOOL:
         return *(const bool *)member == (field->initial != 0);
     case FIELD_INT:
+    case FIELD_FLAGS:
     case FIELD_STATUS:
         return get_int(field, member) == (int64_t)field->initial;
     case FIELD_HEX:
@@ -348,6 +357,18 @@ static json_t *encode_choice(const char *choices, int64_t index)
     return json_stringn(choices, strcspn(choices, "|"));
 }
 
+static json_t *encode_flags(const char *choices, unsigned flags)
+{
+    json_t *array = json_array();
+    for (int bit = 0; flags >> bit; bit++) {
+        if (flags >> bit & 1 && json_array_append_new(array, encode_choice(choices, bit))) {
+            json_decref(array);
+            return NULL;
+        }
+    }
+    return array;
+}
+
 static json_t *encode_items(const struct field *field, const void *member, size_t most)
 {
     json_t *array = json_array();
@@ -377,6 +398,8 @@ static json_t *encode_member(const struct field *field, const void *member, size
     case FIELD_INT:
         return field->choices ? encode_choice(field->choices, get_int(field, member))
                               : json_integer(get_int(field, member));
+    case FIELD_FLAGS:
+        return encode_flags(field->choices, *(const unsigned *)member);
     case FIELD_HEX:
         return json_hex(*(const uint64_t *)member);
     case FIELD_ID:

@@ -21,6 +21,7 @@ enum field_type {
     FIELD_ID,      /* uint64_t, as 16 hex digits */
     FIELD_TIME,    /* wall time, as RFC 3339. With `max`, also read as seconds from now */
     FIELD_STATUS,  /* enum status, as its code */
+    FIELD_FLAGS,   /* unsigned, with a bit for each of the `choices`, as a list of those */
     FIELD_NUMBERS, /* an array of double */
     FIELD_OBJECT,  /* a struct with its own `codec`; with no key, its members stand among ours */
     FIELD_LIST,    /* LIST_OF such structs */

@@ -20,7 +20,7 @@
     X(FOREIGN_ORIGIN, "origin_not_allowed", 403, "The request comes from another site's page")     \
     X(READ_ONLY, "read_only_export", 403, "The export is read-only")                               \
     X(PATH_ESCAPES, "path_escapes", 403, "The path leaves its export")                             \
-    X(PERMISSION, "permission_denied", 403, "The gateway's user lacks permission")                 \
+    X(PERMISSION, "permission_denied", 403, "Permission is denied")                                \
     X(NOT_FOUND, "not_found", 404, "Not found")                                                    \
     X(UNKNOWN_PEER, "unknown_peer", 404, "No such peer")                                           \
     X(UNKNOWN_EXPORT, "unknown_export", 404, "No such export")                                     \

@@ -56,6 +56,14 @@ void api_connect(void)
     }
 }
 
+bool api_is_on_this_host(void)
+{
+    char *own = NULL, *far = NULL;
+    curl_easy_getinfo(curl, CURLINFO_LOCAL_IP, &own);
+    curl_easy_getinfo(curl, CURLINFO_PRIMARY_IP, &far);
+    return gateway.socket || (own && far && (!strcmp(own, far) || text_starts(far, "127.")));
+}
+
 double api_timeout(void)
 {
     return option_seconds("timeout", DEFAULT_TIMEOUT);
@@ -141,7 +149,7 @@ static void explain_refusal(long status, const json_t *problem, struct error *er
     if (!*text_at(problem, "code"))
         error_set(err, STATUS_NO_GATEWAY, "%s answers HTTP %ld, but not as a psmgate gateway does",
                   gateway.url, status);
-    else if (status == 401)
+    else if (status == 401 && !strstr(text_at(problem, "detail"), "personal token"))
         error_set(err, STATUS_UNAUTHORIZED, "%s %s: %s", gateway.url,
                   gateway.token ? "refuses the token" : "needs a token", gateway.token_hint);
     else

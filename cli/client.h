@@ -18,6 +18,9 @@ void api_connect(void);
 /* --timeout, or its default. */
 double api_timeout(void);
 
+/* Whether the last request went to this host. */
+bool api_is_on_this_host(void);
+
 /* NULL on failure. A reply with no body is an empty object. */
 json_t *api_try(struct api_call call, struct error *err);
 /* These quit on failure. */

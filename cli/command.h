@@ -19,7 +19,7 @@ struct command {
     const char *summary;
     const char *details;                      /* lines of 78 columns at most; may be NULL */
     const char *examples;                     /* one a line, each without "psmgate" */
-    struct cli_option options[16];            /* ends with an empty row */
+    struct cli_option options[24];            /* ends with an empty row */
     enum exit_status (*run)(char **operands); /* NULL-terminated; NULL if main() runs the command */
     /* Reports a failure and gives the exit status, where a monitor fixes its own. Optional. */
     int (*report_failure)(const char *detail);
@@ -28,7 +28,7 @@ struct command {
 extern const struct command cp_command, transfers_command, cancel_command, retry_command,
     ls_command, units_command, paths_command, resolve_command, names_command, peers_command,
     probe_command, drain_command, doctor_command, check_command, config_command, reload_command,
-    ping_command;
+    ping_command, token_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
@@ -38,6 +38,10 @@ extern const struct cli_option common_options[];
     for (const struct command *const *(each) = commands; *(each); (each)++)
 #define FOR_EACH_OPTION(each, options)                                                             \
     for (const struct cli_option *(each) = (options); (each)->name; (each)++)
+#define USER_OPTION                                                                                \
+    {                                                                                              \
+        "user", 0, "NAME", "For an administrator: act for this user."                              \
+    }
 #define NODE_OPTION                                                                                \
     {                                                                                              \
         "node", 0, "NODE", "Ask this peer, through the gateway."                                   \

@@ -90,7 +90,8 @@ static enum exit_status run_check(char **operands)
     double deadline = clock_now() + CHECK_SECONDS;
     int64_t wanted = option_int("units", 1, 64, 0);
     json_t *health = ask_before(deadline, "/v1/health"), *findings = member(health, "findings");
-    int64_t active = int_at(member(ask_before(deadline, "/v1/node"), "units"), "active");
+    json_t *node = ask_before(deadline, "/v1/node");
+    int64_t active = int_at(member(node, "units"), "active");
     int verdict = choice_index("ok|warning|critical", text_at(health, "status"));
     const char *reason = "";
     for (size_t i = 0; i < json_array_size(findings); i++)
@@ -100,9 +101,10 @@ static enum exit_status run_check(char **operands)
         reason =
             text_printf("; %s, expected %d%s", counted(active, "active unit"), (int)wanted, reason);
     }
+    reason = text_printf("%s%s", *reason ? reason + 2 : counted(active, "active unit"),
+                         bool_at(node, "drained") ? "; drained by an administrator" : "");
     return (enum exit_status)give_verdict(verdict < 0 ? VERDICT_UNKNOWN : (enum verdict)verdict,
-                                          *reason ? reason + 2 : counted(active, "active unit"),
-                                          bool_at(health, "simulated"));
+                                          reason, bool_at(health, "simulated"));
 }
 
 const struct command check_command = {

@@ -106,13 +106,26 @@ const struct command probe_command = {
 
 static enum exit_status run_drain(char **operands)
 {
+    static const struct column columns[] = {{"HELD BY", .path = "owner"},
+                                            {"JOB", .path = "job"},
+                                            {"USER", .path = "user"},
+                                            {"SINCE", "since", .format = as_time},
+                                            {0}};
+    const char *method = option_given("show") ? "GET" : option_given("undo") ? "DELETE" : "POST";
     (void)operands;
-    json_t *reply =
-        api_do((struct api_call){option_given("undo") ? "DELETE" : "POST", .path = "/v1/drain"});
-    if (!shown_as_json(reply))
-        say("%s", bool_at(reply, "drained")
-                      ? "Drained: the gateway holds no context. To resume: psmgate drain --undo"
-                      : "Not drained: transfers go on.");
+    if (option_given("show") + option_given("undo") + option_given("jobs") > 1)
+        quit_with(STATUS_INVALID, "give only one of --show, --undo and --jobs");
+    json_t *reply = api_do(
+        (struct api_call){method, .path = option_given("jobs") ? "/v1/drain/jobs" : "/v1/drain"});
+    bool drained = bool_at(reply, "drained"),
+         by_jobs = json_array_size(member(reply, "holds")) > drained;
+    if (shown_as_json(reply))
+        return EXIT_OK;
+    say("%s", drained   ? "Drained: the gateway holds no context. To resume: psmgate drain --undo"
+              : by_jobs ? "Not drained, but held by jobs: only their own transfers go on."
+                        : "Not drained: transfers go on.");
+    if (by_jobs)
+        print_table(columns, member(reply, "holds"));
     return EXIT_OK;
 }
 
@@ -123,7 +136,9 @@ const struct command drain_command = {
     .details = "Returns once no endpoint is open. It holds until undone, over restarts too.",
     .examples = "drain\n"
                 "drain --undo",
-    .options = {{"undo", 0, NULL, "Let the paused transfers go on."}},
+    .options = {{"undo", 0, NULL, "Let the paused transfers go on."},
+                {"show", 0, NULL, "Change nothing, and list who holds the node."},
+                {"jobs", 0, NULL, "For Slurm's hooks: take up the marks in job_dir now."}},
     .run = run_drain,
 };
 

@@ -1,9 +1,11 @@
 /* cp, transfers, cancel and retry. */
 #include "base/clock.h"
 #include "cli/client.h"
+#include "cli/locations.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -38,15 +40,6 @@ static enum exit_status start_transfer(struct api_call call)
     return EXIT_OK;
 }
 
-static void check_location(const char *location)
-{
-    if (location[strcspn(location, ":/")] != ':')
-        quit_with(STATUS_INVALID,
-                  "'%.200s' is not NODE:EXPORT/PATH. cp copies between exports: psmgate ls shows "
-                  "them, and curl -T puts a local file into one",
-                  location);
-}
-
 static const char *destination_for(const char *source, const char *destination)
 {
     const char *name = strrchr(source, '/');
@@ -74,21 +67,43 @@ static const char *idempotency_header(void)
     return key ? text_printf("Idempotency-Key: %s", key) : NULL;
 }
 
+/* The first release refuses these fields, so each is sent only if it is used. */
+static void add_later_fields(json_t *request)
+{
+    const char *job = getenv("SLURM_JOB_ID");
+    if (option_given("no-dereference"))
+        json_object_set_new(request, "dereference", json_false());
+    if (option_given("user"))
+        json_object_set_new(request, "user", json_bytes(option_text("user")));
+    if (job && *job && !option_given("no-job"))
+        json_object_set_new(request, "job", json_string(job));
+    if (!option_given("preserve"))
+        return;
+    json_t *kept_ones = json_array();
+    for (char *rest = text_printf("%s", option_text("preserve")), *word;
+         (word = strsep(&rest, ", "));)
+        if (*word)
+            json_array_append_new(kept_ones, json_bytes(word));
+    json_object_set_new(request, "preserve", kept_ones);
+}
+
 static enum exit_status run_cp(char **operands)
 {
-    check_location(operands[0]);
-    check_location(operands[1]);
+    const char *source = location_for_api(operands[0]),
+               *destination = location_for_api(operands[1]);
+    /* As with cp, "." names a folder to copy into. */
+    if (!location_has_node(operands[1]) && !strcmp(strrchr(destination, '/'), "/."))
+        destination = text_printf("%.*s", (int)strlen(destination) - 1, destination);
     int64_t rate_limit = option_rate("rate-limit", 0);
     int64_t priority = option_int("priority", -100, 100, 0);
     json_t *deadline = read_deadline();
     json_t *request = kept(
-        json_pack("{so so ss* sO* so* sI sI sb sb}", "source", json_bytes(operands[0]),
-                  "destination", json_bytes(destination_for(operands[0], operands[1])), "existing",
+        json_pack("{so so ss* sO* so* sI sI sb sb}", "source", json_bytes(source), "destination",
+                  json_bytes(destination_for(source, destination)), "existing",
                   option_text("existing"), "exclude", option_list("exclude"), "deadline", deadline,
                   "rate_limit", (json_int_t)rate_limit, "priority", (json_int_t)priority, "dry_run",
                   option_given("dry-run"), "allow_fallback", !option_given("no-fallback")));
-    if (option_given("no-dereference")) /* an earlier release refuses the field */
-        json_object_set_new(request, "dereference", json_false());
+    add_later_fields(request);
     return start_transfer((struct api_call){
         .path = "/v1/transfers", .body = request, .header = idempotency_header()});
 }
@@ -99,10 +114,12 @@ const struct command cp_command = {
     .fewest = 2,
     .most = 2,
     .summary = "Copy a file or a folder between nodes",
-    .details = "Each is NODE:EXPORT/PATH, and the destination's node may be a hostlist. The\n"
-               "destination names the copy itself; with a slash at its end, the folder to put\n"
-               "the copy in. Ctrl-C cancels the transfer. A closed terminal does not.",
+    .details = "Each is NODE:EXPORT/PATH, NODE:/ABSOLUTE/PATH or a path on this node. The\n"
+               "destination's node may be a hostlist. It names the copy itself; with a slash\n"
+               "at its end, the folder to put the copy in. Ctrl-C cancels the transfer, and so\n"
+               "does the end of the Slurm job that it was made in. A closed terminal does not.",
     .examples = "cp a:data/run7 b:scratch/run7\n"
+                "cp ./genome \"$SLURM_JOB_NODELIST:/local/$USER/genome\"\n"
                 "cp a:data/image.sif 'n[01-64]:local/'\n"
                 "cp --existing update --exclude '*.tmp' a:data/run7 b:scratch/run7\n"
                 "cp --detach --rate-limit 200M --deadline 8h a:data/run7 b:scratch/run7",
@@ -110,6 +127,9 @@ const struct command cp_command = {
                  "What to do with a file that is there (replace)."},
                 {"exclude", 0, "GLOB", "Leave out what matches. Repeatable."},
                 {"no-dereference", 0, NULL, "If SOURCE is a symlink, copy the link itself."},
+                {"preserve", 0, "LIST", "Keep these too: group, acl and, for root, owner."},
+                USER_OPTION,
+                {"no-job", 0, NULL, "Let it outlive the Slurm job that it is made in."},
                 {"dry-run", 'n', NULL, "Count what would be copied, and write nothing."},
                 {"rate-limit", 0, "RATE", "A second, to each node: 200M is bytes, 10Gb bits."},
                 {"priority", 0, "NUMBER", "From -100 to 100; higher goes first."},
@@ -157,6 +177,8 @@ static void print_transfer(const json_t *transfer)
     static const struct column fields[] = {{"Transfer", .path = "id"},
                                            {"State", "", .format = as_state},
                                            {"Waiting", .path = "waiting"},
+                                           {"User", .path = "user"},
+                                           {"Job", .path = "job"},
                                            {"Source", .path = "source"},
                                            {"Destination", .path = "destination"},
                                            {"Transport", .path = "transport"},

@@ -27,6 +27,8 @@ install(FILES ../README.md ../openapi.yaml DESTINATION ${docs})
 install(DIRECTORY ../docs DESTINATION ${docs})
 install(DIRECTORY ../web/vendor/ DESTINATION ${docs}/licenses FILES_MATCHING PATTERN *.LICENSE)
 install(FILES psmgate.ini compose.yaml kubernetes.yaml DESTINATION ${docs}/examples)
+install(FILES users.conf DESTINATION share/psmgate)
+install(DIRECTORY slurm DESTINATION share/psmgate USE_SOURCE_PERMISSIONS)
 install(DIRECTORY monitoring slurm DESTINATION ${docs}/examples USE_SOURCE_PERMISSIONS)
 
 set(scripts ${CMAKE_CURRENT_SOURCE_DIR}/package)

@@ -118,7 +118,7 @@ post() {
 
 # transfer NAME SOURCE DESTINATION: waits for the copy, which must succeed, and sets REPLY to it.
 transfer() {
-    REPLY=$(post "$1" '/v1/transfers?wait=300' "{\"source\": \"$2\", \"destination\": \"$3\"}") || true
+    REPLY=$(post "$1" '/v1/transfers?wait=300' "{\"source\": \"$2\", \"destination\": \"$3\"${4:+, $4}}") || true
     [[ $REPLY =~ \"state\":\ ?\"([a-z]+)\" && ${BASH_REMATCH[1]} == succeeded ]] ||
         die "the copy of $2 to $3 did not succeed: $REPLY"
 }

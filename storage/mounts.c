@@ -6,16 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-long mount_id(int fd)
-{
-    char path[64], text[1024];
-    struct error ignored;
-    snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
-    const char *field =
-        file_read_text(path, text, sizeof text, &ignored) ? strstr(text, "mnt_id:") : NULL;
-    return field ? strtol(field + strlen("mnt_id:"), NULL, 10) : -1;
-}
-
 /* The kernel writes white space and backslashes as \ooo. */
 static void take_field(char **rest, char *field, size_t size)
 {
@@ -54,6 +44,48 @@ void mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg
         fclose(table);
 }
 
+/* The mounts on the way to a path, hidden ones too. */
+struct on_the_way {
+    const char *path;
+    struct {
+        long id, parent;
+        size_t length;
+    } mounts[256];
+    size_t count;
+};
+
+static void take_if_on_the_way(void *arg, const struct mount *mount)
+{
+    struct on_the_way *way = arg;
+    if (way->count < COUNT_OF(way->mounts) && path_within(way->path, mount->point)) {
+        way->mounts[way->count].id = mount->id;
+        way->mounts[way->count].parent = mount->parent;
+        way->mounts[way->count++].length = strlen(mount->point);
+    }
+}
+
+/*
+ * It follows the table down from the top, since /proc/self/fdinfo is closed to a thread that acts
+ * as a user. Of two mounts on one parent, the one nearer the top hides the other.
+ */
+long mount_id(const char *path)
+{
+    struct on_the_way way = {.path = path};
+    long id = -1;
+    mounts_visit(take_if_on_the_way, &way);
+    for (size_t step = 0; step < way.count; step++) {
+        size_t next = way.count;
+        for (size_t i = 0; i < way.count; i++)
+            if ((!step || (way.mounts[i].parent == id && way.mounts[i].id != id)) &&
+                (next == way.count || way.mounts[i].length < way.mounts[next].length))
+                next = i;
+        if (next == way.count)
+            break;
+        id = way.mounts[next].id;
+    }
+    return id;
+}
+
 static void take_if_wanted(void *arg, const struct mount *mount)
 {
     struct mount *wanted = arg;
@@ -88,7 +120,7 @@ static bool is_bound_onto_itself(const struct mount *mount, const struct mount *
 void root_find_mount(const struct root *root, char mount[PATH_MAX])
 {
     struct mount found = {0}, parent = {0};
-    if (!read_mount(mount_id(root->fd), &found))
+    if (!read_mount(mount_id(root->folder), &found))
         found = (struct mount){.point = "/"};
     while (found.point[1] && read_mount(found.parent, &parent) &&
            is_bound_onto_itself(&found, &parent))

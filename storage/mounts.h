@@ -13,8 +13,8 @@ struct mount {
 };
 
 void mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg);
-/* The id of the mount that an open file is on, or -1. */
-long mount_id(int fd);
+/* The id of the mount that an absolute path with no symlink in it is on, or -1. */
+long mount_id(const char *path);
 
 /*
  * The mount point of an open root; "/" if that cannot be told. A folder that is bound onto itself,

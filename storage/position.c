@@ -156,13 +156,13 @@ bool position_find(const struct root *root, const char *path, int flags, struct 
         path_join(place.path, place.path, rest, err) &&
         file_read_text("/proc/sys/kernel/random/boot_id", search.boot, sizeof search.boot, err);
     position->exists = fd >= 0 && !*rest;
-    search.mount = mount_id(fd >= 0 ? fd : place.folder);
     close_fd(&fd);
     close_fd(&place.folder);
     if (!ok)
         return false;
     snprintf(search.path, sizeof search.path, "%s%s%s", root->folder,
              root->folder[1] && *place.path ? "/" : "", place.path);
+    search.mount = mount_id(search.path);
     mounts_visit(add_own_mount, &search);
     if (position->extents.count)
         mounts_visit(add_mount_below, &search);

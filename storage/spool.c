@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "storage/staged.h"
+#include "storage/user.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -24,7 +25,22 @@ static void spool_path(char path[PATH_MAX], const char *state_dir, uint64_t tran
 
 static int open_part(const struct spool *spool, const char *name, int flags)
 {
-    return openat(spool->folder, name, flags | O_RDWR | O_CLOEXEC, 0600);
+    const struct user *paused = user_pause();
+    int fd = openat(spool->folder, name, flags | O_RDWR | O_CLOEXEC, 0600);
+    user_resume(paused);
+    return fd;
+}
+
+void spool_remove(const struct spool *spool, const char *name)
+{
+    const struct user *paused = user_pause();
+    unlinkat(spool->folder, name, 0);
+    user_resume(paused);
+}
+
+int spool_create(const struct spool *spool, const char *name)
+{
+    return open_part(spool, name, O_CREAT | O_TRUNC);
 }
 
 static bool fail_state(struct error *err)
@@ -83,8 +99,16 @@ static bool settle_owners(struct spool *spool, const struct spool_user *user)
     return ok;
 }
 
-bool spool_open(struct spool *spool, const struct spool_user *user, const struct root *root,
-                struct error *err)
+static bool note_user(const struct spool *spool, const char *user)
+{
+    int fd = *user ? open_part(spool, "user", O_CREAT) : -1;
+    bool ok = !*user || write_at(fd, user, strlen(user) + 1, 0);
+    close_fd(&fd);
+    return ok;
+}
+
+static bool open_as_gateway(struct spool *spool, const struct spool_user *user,
+                            const struct root *root, struct error *err)
 {
     char path[PATH_MAX];
     spool_path(path, user->state_dir, user->transfer);
@@ -96,16 +120,28 @@ bool spool_open(struct spool *spool, const struct spool_user *user, const struct
     spool->folders = open_part(spool, "folders", O_CREAT | O_APPEND);
     spool->receipts = open_part(spool, "receipts", O_CREAT | O_APPEND);
     return (spool->folders >= 0 && spool->receipts >= 0 && settle_owners(spool, user) &&
+            note_user(spool, user->user) &&
             write_at(spool->lock, root->folder, strlen(root->folder) + 1, 0)) ||
            fail_state(err);
+}
+
+bool spool_open(struct spool *spool, const struct spool_user *user, const struct root *root,
+                struct error *err)
+{
+    const struct user *paused = user_pause();
+    bool ok = open_as_gateway(spool, user, root, err);
+    user_resume(paused);
+    return ok;
 }
 
 void spool_close(struct spool *spool)
 {
     if (spool->earlier)
         munmap(spool->earlier, spool->earlier_count * sizeof(uint64_t));
+    const struct user *paused = user_pause();
     if (spool->folder >= 0)
         futimens(spool->folder, NULL);
+    user_resume(paused);
     close_fd(&spool->receipts);
     close_fd(&spool->folders);
     close_fd(&spool->stripe_lock);
@@ -118,7 +154,10 @@ int spool_peek(const char *state_dir, uint64_t transfer, const char *name)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, SPOOLS "/%016" PRIx64 "/%s", state_dir, transfer, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    const struct user *paused = user_pause();
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    user_resume(paused);
+    return fd;
 }
 
 bool spool_peek_owner(const char *state_dir, uint64_t transfer, uint64_t *owner)
@@ -142,9 +181,13 @@ bool spool_claim(const struct spool *spool, uint64_t key, uint64_t claimant)
     char name[32], ours[32], first[32] = "";
     snprintf(name, sizeof name, "claim-%016" PRIx64, key);
     snprintf(ours, sizeof ours, "%016" PRIx64, claimant);
-    return !symlinkat(ours, spool->folder, name) ||
-           (errno == EEXIST && readlinkat(spool->folder, name, first, sizeof first - 1) > 0 &&
-            !strcmp(first, ours));
+    const struct user *paused = user_pause();
+    bool is_first =
+        !symlinkat(ours, spool->folder, name) ||
+        (errno == EEXIST && readlinkat(spool->folder, name, first, sizeof first - 1) > 0 &&
+         !strcmp(first, ours));
+    user_resume(paused);
+    return is_first;
 }
 
 static const char *damage_note(char name[32], uint64_t file)
@@ -164,13 +207,16 @@ void spool_mark_damaged(const struct spool *spool, uint64_t file)
 bool spool_is_damaged(const struct spool *spool, uint64_t file)
 {
     char name[32];
-    return !faccessat(spool->folder, damage_note(name, file), F_OK, 0) || errno != ENOENT;
+    int fd = open_part(spool, damage_note(name, file), 0);
+    bool damaged = fd >= 0 || errno != ENOENT;
+    close_fd(&fd);
+    return damaged;
 }
 
 void spool_clear_damaged(const struct spool *spool, uint64_t file)
 {
     char name[32];
-    unlinkat(spool->folder, damage_note(name, file), 0);
+    spool_remove(spool, damage_note(name, file));
 }
 
 void spool_add_receipts(const struct spool *spool, const uint64_t *receipts, size_t count)
@@ -265,21 +311,25 @@ bool spool_release(const char *state_dir, uint64_t transfer, bool sweep, bool re
     struct error err;
     spool_path(path, state_dir, transfer);
     spool.owners.former = transfer;
+    const struct user *paused = user_pause();
     spool.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     spool.lock = open_part(&spool, "export", 0);
     bool held = spool.lock >= 0 && !take_lock(spool.lock, LOCK_EX, &err);
     int owners = open_part(&spool, "owners", 0);
     read_owners(owners, &spool.owners);
     close_fd(&owners);
+    user_resume(paused);
     if (!held && sweep && read_at(spool.lock, export_folder, PATH_MAX - 1, 0) > 0 &&
         root_open(&root, export_folder, &err)) {
         spool_sweep(&spool, &root);
         root_close(&root);
     }
+    paused = user_pause();
     if (!held && remove) {
         remove_files(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), NULL);
         rmdir(path);
     }
+    user_resume(paused);
     spool_close(&spool); /* which marks it as used now */
     return !held;
 }

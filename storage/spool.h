@@ -1,9 +1,10 @@
 /*
  * What a destination remembers of one unfinished transfer: a folder under STATE_DIR/staging/1,
  * where 1 is the format. Losing any of it only means that more is sent again. Workers fill it and
- * the server clears it away. Any thread that may block.
+ * the server clears it away. Any thread that may block, also while it acts as a user.
  *
  *   export    the export's folder; also the file that is locked
+ *   user      the name of the user who staged the files, if it was not the gateway
  *   stripe-*  locked by that stripe
  *   owners    a struct staged_owners; the first release wrote none
  *   folders   each folder that was given a staged file, NUL-terminated
@@ -14,6 +15,7 @@
  */
 #pragma once
 
+#include "base/actor.h"
 #include "storage/confine.h"
 
 /* The owners in the names of a transfer's staged files. */
@@ -35,14 +37,18 @@ struct spool {
 struct spool_user {
     const char *state_dir;
     uint64_t transfer;
-    uint64_t owner; /* for staged names, unless the spool has one already */
-    int stripe;     /* -1 for an attempt that has the whole transfer */
+    uint64_t owner;   /* for staged names, unless the spool has one already */
+    const char *user; /* who the export is reached as, or "" */
+    int stripe;       /* -1 for an attempt that has the whole transfer */
 };
 
 /* Stripes share a spool; anything else has it alone. Fails with UNAVAILABLE while it is held. */
 bool spool_open(struct spool *spool, const struct spool_user *user, const struct root *root,
                 struct error *err);
 void spool_close(struct spool *spool);
+/* For the worker's own files in it: opens one that is new and empty, or -1; and removes one. */
+int spool_create(const struct spool *spool, const char *name);
+void spool_remove(const struct spool *spool, const char *name);
 /* Opens another's file to read, without the lock; -1 with errno. */
 int spool_peek(const char *state_dir, uint64_t transfer, const char *name);
 /* The present owner of another's spool. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/limits.h>
 #include <linux/magic.h>
 #include <linux/posix_acl.h>
@@ -10,9 +11,7 @@
 #include <string.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
-
-#define ACCESS_ACL "system.posix_acl_access"
-#define DEFAULT_ACL "system.posix_acl_default"
+#include <unistd.h>
 
 enum {
     FILE_MODE_BITS = ACCESSPERMS | S_ISVTX
@@ -70,21 +69,29 @@ static bool read_xattr(int fd, const char *name, struct entry *entry, struct att
     return true;
 }
 
-bool attributes_read(int fd, struct entry *entry, struct attributes *attributes, struct error *err)
+bool attributes_read(int fd, const struct stat *info, unsigned preserve, struct entry *entry,
+                     struct attributes *attributes, struct error *err)
 {
     char names[XATTR_LIST_MAX];
     entry->xattrs = attributes->xattrs;
     entry->head.xattr_size = 0;
+    if (preserve & (PRESERVE_GROUP | PRESERVE_OWNER))
+        xattr_add_owner(entry, attributes->xattrs, info);
     ssize_t length = flistxattr(fd, NULL, 0); /* spares the kernel a buffer where there are none */
     if (length > 0)
         length = flistxattr(fd, names, sizeof names);
     if (length < 0)
         return errno == ENOTSUP || fail_errno(err, "cannot list its attributes");
     for (const char *name = names; name < names + length; name += strlen(name) + 1) {
-        attributes->has_acl |= !strcmp(name, ACCESS_ACL) || !strcmp(name, DEFAULT_ACL);
-        if (!strcmp(name, ACCESS_ACL) && !read_acl(fd, entry, err))
+        bool is_acl = !strcmp(name, ACCESS_ACL) || !strcmp(name, DEFAULT_ACL);
+        uint32_t before = entry->head.xattr_size;
+        if ((is_acl ? preserve & PRESERVE_ACL : text_starts(name, "user.")) &&
+            !read_xattr(fd, name, entry, attributes, err))
             return false;
-        if (text_starts(name, "user.") && !read_xattr(fd, name, entry, attributes, err))
+        if (!is_acl || entry->head.xattr_size > before)
+            continue;
+        attributes->has_acl = true;
+        if (!strcmp(name, ACCESS_ACL) && !read_acl(fd, entry, err))
             return false;
     }
     return true;
@@ -95,7 +102,8 @@ void attributes_warn(const struct attributes *attributes, const struct entry *en
 {
     if (attributes->has_acl)
         warnings_add(warnings, WARNING_ACL_LOST, entry->path,
-                     "its ACL is not copied; the copy's mode gives nobody more access than it did");
+                     "its ACL is not copied without preserve; the copy's mode gives nobody more "
+                     "access than it did");
     if (*attributes->left_out)
         warnings_add(warnings, WARNING_ATTRIBUTES_LOST, entry->path,
                      "the attribute %.60s passes the limit of %d bytes for each file",
@@ -130,7 +138,7 @@ static bool set_xattrs(int fd, const struct entry *entry, struct warnings *warni
     const char *name;
     bool warned = false;
     for (uint32_t size; xattr_next(&at, end, &name, &value, &size);) {
-        if (set_xattr(fd, name, value, size))
+        if (!text_starts(name, "user.") || set_xattr(fd, name, value, size))
             continue;
         if (!is_refusal(errno))
             return fail_errno(err, "cannot set its attribute %s", name);
@@ -148,12 +156,57 @@ static bool set_mtime(int fd, const struct entry_head *head)
     return !futimens(fd, times);
 }
 
-bool attributes_apply(int fd, const struct entry *entry, struct warnings *warnings,
-                      struct error *err)
+static const uint8_t *find_xattr(const struct entry *entry, const char *wanted, uint32_t *size)
 {
+    const uint8_t *at = entry->xattrs, *end = at + entry->head.xattr_size, *value;
+    for (const char *name; xattr_next(&at, end, &name, &value, size);)
+        if (!strcmp(name, wanted))
+            return value;
+    return NULL;
+}
+
+void attributes_apply_owner(int fd, const char *name, const struct entry *entry, unsigned preserve,
+                            struct warnings *warnings)
+{
+    const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
+    uint32_t size, ids[2];
+    const uint8_t *value = preserve ? find_xattr(entry, OWNER_ATTRIBUTE, &size) : NULL;
+    if (!value || size != sizeof ids)
+        return;
+    memcpy(ids, value, sizeof ids);
+    if (preserve & PRESERVE_GROUP && fchownat(fd, name, (uid_t)-1, ids[1], flags))
+        warnings_add(warnings, WARNING_GROUP_LOST, entry->path,
+                     "it cannot be given the group %u, which takes a member of that: %m", ids[1]);
+    if (preserve & PRESERVE_OWNER && fchownat(fd, name, ids[0], (gid_t)-1, flags))
+        warnings_add(warnings, WARNING_OWNER_LOST, entry->path,
+                     "it cannot be given to the user %u, which takes root: %m", ids[0]);
+}
+
+/* One that the destination's folder handed down is removed. Returns the mode that is safe now. */
+static mode_t set_acl(int fd, const char *name, const struct entry *entry, mode_t mode,
+                      struct warnings *warnings)
+{
+    uint32_t size;
+    const uint8_t *acl = find_xattr(entry, name, &size);
+    if (!acl)
+        fremovexattr(fd, name);
+    if (!acl || !fsetxattr(fd, name, acl, size, 0))
+        return mode;
+    warnings_add(warnings, WARNING_ACL_LOST, entry->path,
+                 "the destination cannot hold its ACL: %m");
+    return strcmp(name, ACCESS_ACL) ? mode : mode_without_acl((uint16_t)mode, acl, size);
+}
+
+bool attributes_apply(int fd, const struct entry *entry, unsigned preserve,
+                      struct warnings *warnings, struct error *err)
+{
+    mode_t mode = entry->head.mode & FILE_MODE_BITS;
     if (!set_xattrs(fd, entry, warnings, err))
         return false;
-    return (!fchmod(fd, entry->head.mode & FILE_MODE_BITS) && set_mtime(fd, &entry->head)) ||
+    attributes_apply_owner(fd, "", entry, preserve, warnings);
+    if (preserve & PRESERVE_ACL)
+        mode = set_acl(fd, ACCESS_ACL, entry, mode, warnings);
+    return (!fchmod(fd, mode) && set_mtime(fd, &entry->head)) ||
            fail_errno(err, "cannot set its mode and time");
 }
 
@@ -163,13 +216,15 @@ static bool is_shared_with_group(int fd, mode_t mode)
     return (mode & S_IWGRP) && ((mode & S_ISGID) || fgetxattr(fd, ACCESS_ACL, NULL, 0) > 0);
 }
 
+static bool is_shared(int fd, mode_t mode)
+{
+    return is_shared_with_group(fd, mode) || ((mode & S_ISVTX) && (mode & S_IWOTH));
+}
+
 static mode_t folder_mode(int fd, mode_t present, const struct entry *entry)
 {
     mode_t source = entry->head.mode & (FILE_MODE_BITS | S_ISGID);
     bool with_group = is_shared_with_group(fd, present);
-    bool with_everyone = (present & S_ISVTX) && (present & S_IWOTH);
-    if (!*entry->path && (with_group || with_everyone))
-        return present;
     /* Below the top, a source that is private, or is itself set up for a group, has its way. */
     if (with_group && (source & S_IRWXG) && !(source & S_ISGID))
         return present & (source | ~(mode_t)S_IRWXO);
@@ -186,14 +241,14 @@ static bool set_folder_mode(int fd, mode_t mode, const char *path, struct warnin
         return false;
     if (!fstat(fd, &info) && !(info.st_mode & S_ISGID))
         warnings_add(warnings, WARNING_MODE_LOST, path,
-                     "the folder's setgid bit cannot be set: the gateway's user must be in the "
-                     "group %u, and its unit must not have RestrictSUIDSGID",
+                     "the folder's setgid bit cannot be set: the user must be in the "
+                     "group %u, and the gateway's unit must not have RestrictSUIDSGID",
                      info.st_gid);
     return true;
 }
 
-bool attributes_apply_to_folder(int fd, const struct entry *entry, int export_root,
-                                struct warnings *warnings, struct error *err)
+bool attributes_apply_to_folder(int fd, const struct entry *entry, unsigned preserve,
+                                int export_root, struct warnings *warnings, struct error *err)
 {
     struct stat info, root;
     if (fstat(fd, &info) != 0 || fstat(export_root, &root) != 0)
@@ -202,8 +257,17 @@ bool attributes_apply_to_folder(int fd, const struct entry *entry, int export_ro
         return false;
     mode_t present = info.st_mode & ALLPERMS;
     bool is_root = info.st_dev == root.st_dev && info.st_ino == root.st_ino;
-    mode_t mode = is_root ? present : folder_mode(fd, present, entry);
-    if (mode != present && !set_folder_mode(fd, mode, entry->path, warnings))
+    bool stays = is_root || (!*entry->path && is_shared(fd, present));
+    mode_t mode = stays ? present : folder_mode(fd, present, entry);
+    if (!stays)
+        attributes_apply_owner(fd, "", entry, preserve, warnings);
+    bool sets_acls = !stays && preserve & PRESERVE_ACL;
+    if (sets_acls) {
+        mode = (entry->head.mode & (FILE_MODE_BITS | S_ISGID)) | (present & S_ISGID);
+        set_acl(fd, DEFAULT_ACL, entry, mode, warnings);
+        mode = set_acl(fd, ACCESS_ACL, entry, mode, warnings);
+    }
+    if ((mode != present || sets_acls) && !set_folder_mode(fd, mode, entry->path, warnings))
         return fail_errno(err, "cannot set its mode");
     return set_mtime(fd, &entry->head) || fail_errno(err, "cannot set its time");
 }

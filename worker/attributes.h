@@ -12,10 +12,11 @@ struct attributes {
 };
 
 /*
- * Points the entry at the user attributes. An ACL is not copied, so the entry's mode is narrowed
- * until it gives nobody more than the ACL did.
+ * Points the entry at the user attributes, and at what `preserve` asks for. If an ACL is not
+ * copied, the entry's mode is narrowed until it gives nobody more than the ACL did.
  */
-bool attributes_read(int fd, struct entry *entry, struct attributes *attributes, struct error *err);
+bool attributes_read(int fd, const struct stat *info, unsigned preserve, struct entry *entry,
+                     struct attributes *attributes, struct error *err);
 /* Counts what attributes_read had to leave behind. */
 void attributes_warn(const struct attributes *attributes, const struct entry *entry,
                      struct warnings *warnings);
@@ -24,12 +25,15 @@ void attributes_warn(const struct attributes *attributes, const struct entry *en
  * Sets a file's user attributes, mode and mtime. Never sets setuid or setgid. An attribute that
  * the file system cannot hold is a warning.
  */
-bool attributes_apply(int fd, const struct entry *entry, struct warnings *warnings,
-                      struct error *err);
+bool attributes_apply(int fd, const struct entry *entry, unsigned preserve,
+                      struct warnings *warnings, struct error *err);
 /* The same for a folder, which keeps setgid. An export's root and shared folders keep their modes.
  */
-bool attributes_apply_to_folder(int fd, const struct entry *entry, int export_root,
-                                struct warnings *warnings, struct error *err);
+bool attributes_apply_to_folder(int fd, const struct entry *entry, unsigned preserve,
+                                int export_root, struct warnings *warnings, struct error *err);
+/* Gives a name in a folder, or with "" an open file, the owner and group that are to be kept. */
+void attributes_apply_owner(int fd, const char *name, const struct entry *entry, unsigned preserve,
+                            struct warnings *warnings);
 
 /* Whether a file's mode is the one that attributes_apply would set. */
 bool mode_matches(const struct entry_head *head, const struct stat *copy);

@@ -36,10 +36,21 @@ bool xattr_next(const uint8_t **at, const uint8_t *end, const char **name, const
     memcpy(size, nul + 1, sizeof *size);
     *name = (const char *)*at;
     *value = nul + 1 + sizeof *size;
-    if (*size > (size_t)(end - *value) || !text_starts(*name, "user."))
+    if (*size > (size_t)(end - *value) ||
+        !(text_starts(*name, "user.") || !strcmp(*name, ACCESS_ACL) ||
+          !strcmp(*name, DEFAULT_ACL) || !strcmp(*name, OWNER_ATTRIBUTE)))
         return false;
     *at = *value + *size;
     return true;
+}
+
+void xattr_add_owner(struct entry *entry, uint8_t *buffer, const struct stat *info)
+{
+    const uint32_t fields[] = {2 * sizeof(uint32_t), info->st_uid, info->st_gid};
+    uint8_t *at = mempcpy(buffer + entry->head.xattr_size, OWNER_ATTRIBUTE, sizeof OWNER_ATTRIBUTE);
+    at = mempcpy(at, fields, sizeof fields);
+    entry->xattrs = buffer;
+    entry->head.xattr_size = (uint32_t)(at - buffer);
 }
 
 static bool xattrs_valid(const struct entry *entry)

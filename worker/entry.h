@@ -52,6 +52,12 @@ struct entry {
     const uint8_t *data;
 };
 
+/* Attributes besides "user.*", which are sent only for `preserve`. The last holds a uid and a gid.
+ */
+#define ACCESS_ACL "system.posix_acl_access"
+#define DEFAULT_ACL "system.posix_acl_default"
+#define OWNER_ATTRIBUTE "psmgate.owner"
+
 enum {
     LARGEST_ENTRY = sizeof(struct entry_head) + 2 * PATH_MAX + MOST_XATTR_BYTES
 };
@@ -67,6 +73,8 @@ int entries_decode(struct entry entries[MOST_BATCH], const uint8_t *bytes, size_
 /* Steps through encoded attributes. False at their end, or at a malformed one. */
 bool xattr_next(const uint8_t **at, const uint8_t *end, const char **name, const uint8_t **value,
                 uint32_t *size);
+/* Appends an OWNER_ATTRIBUTE to the entry's attributes, which are in `buffer`. */
+void xattr_add_owner(struct entry *entry, uint8_t *buffer, const struct stat *info);
 
 /* Sets everything that stat gives. */
 void entry_from_stat(struct entry_head *head, const struct stat *info);

@@ -27,6 +27,9 @@ static void load(const json_t *message)
     worker.settings = settings_unpack(json_object_get(message, "settings"), &err);
     if (!worker.settings)
         control_fail(&err);
+    /* Acting as a user would do this in mid-copy, after cross-memory access had been agreed. */
+    if (*worker.settings->user_exports)
+        prctl(PR_SET_DUMPABLE, 0);
     log_unpack(json_object_get(message, "log"));
     log_set_transport(kind.name);
     /* Not for libfabric, which returns its errors, and whose own log should stay whole. */

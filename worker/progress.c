@@ -73,7 +73,12 @@ static void set_wakeable(struct endpoint *endpoint)
 
 static void run_task(struct job *job)
 {
-    ((struct task *)job)->work((struct task *)job);
+    struct task *task = (struct task *)job;
+    struct error err;
+    if (!user_enter(task->stream->user, &err))
+        control_fail(&err);
+    task->work(task);
+    user_leave();
 }
 
 static void hand_back(struct job *job)

@@ -100,6 +100,10 @@ static bool fill_staged(struct batch *batch, int index, const char *staged)
     const struct timespec times[] = {{0, UTIME_OMIT},
                                      {entry->head.mtime_sec, entry->head.mtime_nsec}};
     int fd = batch->work[index].fd;
+    unsigned preserve = batch->receiver->tree.plan.options.preserve;
+    if (entry->head.type == ENTRY_SYMLINK)
+        attributes_apply_owner(batch->cursor.place.folder, staged, entry, preserve,
+                               &batch->receiver->warnings);
     if (entry->head.type == ENTRY_SYMLINK)
         return !utimensat(batch->cursor.place.folder, staged, times, AT_SYMLINK_NOFOLLOW) ||
                fail_errno(err, "cannot set its time");
@@ -110,7 +114,7 @@ static bool fill_staged(struct batch *batch, int index, const char *staged)
     if (!write_all(fd, entry->data, entry->head.data_size))
         return fail_errno(err, "cannot write at the destination");
     batch->request->content += entry->head.data_size;
-    if (!attributes_apply(fd, entry, &batch->receiver->warnings, err))
+    if (!attributes_apply(fd, entry, preserve, &batch->receiver->warnings, err))
         return false;
     sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     return true;

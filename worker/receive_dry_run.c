@@ -54,10 +54,10 @@ static struct free_space *space_of(struct forecast *forecast, int folder, dev_t 
 static bool may_write(const struct tree *tree, int folder, const char *path,
                       const struct stat *info, struct error *err)
 {
-    if (!faccessat(folder, ".", W_OK | X_OK, 0))
+    if (user_may_write(folder))
         return true;
     return (errno == EACCES && *path && path_within(path, tree->path) &&
-            info->st_uid == geteuid()) ||
+            info->st_uid == user_present_uid()) ||
            fail_errno(err, "cannot write in the folder %s", *path ? path : ".");
 }
 
@@ -85,7 +85,7 @@ static bool look_at(struct receiver *receiver, const char *path, struct landing 
 
 static bool may_replace(const struct stat *folder, const struct stat *old, struct error *err)
 {
-    uid_t user = geteuid();
+    uid_t user = user_present_uid();
     if (S_ISDIR(old->st_mode))
         return fail_folder_in_the_way(err);
     return !(folder->st_mode & S_ISVTX) || !user || old->st_uid == user || folder->st_uid == user ||

@@ -201,13 +201,14 @@ static bool commit_compared(struct receiver *receiver, struct infile *file, stru
         return true;
     if (!stream_is_live(&receiver->stream, err))
         return false;
-    bool applied = attributes_apply(file->fd, entry, &receiver->warnings, err);
+    bool applied = attributes_apply(file->fd, entry, receiver->tree.plan.options.preserve,
+                                    &receiver->warnings, err);
     if (fsync(file->fd) != 0 || fstat(file->fd, &info) != 0) {
         error_set_errno(err, "cannot sync it at the destination");
         spool_mark_damaged(&receiver->spool, path_hash(entry->path));
         return false;
     }
-    if (!applied && info.st_uid == geteuid())
+    if (!applied && info.st_uid == user_present_uid())
         return false;
     if (!applied && !mode_matches(&entry->head, &info))
         warnings_add(&receiver->warnings, WARNING_MODE_LOST, entry->path,

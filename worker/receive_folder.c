@@ -36,7 +36,7 @@ static bool make_writable(const struct place *place, struct error *err)
     if (fd < 0)
         return false;
     if (*place->path && !fstat(fd, &info) && (info.st_mode & S_IRWXU) != S_IRWXU &&
-        info.st_uid == geteuid()) {
+        info.st_uid == user_present_uid()) {
         char name[32];
         snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
         chmod(name, (info.st_mode & ALLPERMS) | S_IRWXU);
@@ -186,8 +186,9 @@ static bool finish_one(struct receiver *receiver, const struct entry *entry,
     if (!stream_is_live(&receiver->stream, err))
         return false;
     /* Another user's folder may take our files, but keeps its own mode and time. */
-    bool ok = attributes_apply_to_folder(fd, entry, tree->root.fd, &receiver->warnings, err) ||
-              (!fstat(fd, &info) && info.st_uid != geteuid()) ||
+    bool ok = attributes_apply_to_folder(fd, entry, tree->plan.options.preserve, tree->root.fd,
+                                         &receiver->warnings, err) ||
+              (!fstat(fd, &info) && info.st_uid != user_present_uid()) ||
               fail_within(err, "the folder %s", full);
     return (unsynced->count < COUNT_OF(unsynced->fds) || sync_all(unsynced, err)) && ok;
 }

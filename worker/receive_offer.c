@@ -46,9 +46,10 @@ static enum outcome judge(const struct receiver *receiver, const struct place *p
         return OUTCOME_SEND;
     if (file && tree->plan.options.existing == EXISTING_CHECKSUM)
         return OUTCOME_COMPARE;
-    /* An offered mode takes no account of an ACL. The one to set comes when the file is opened. */
+    /* An offer has no ACL and no owner. What is to be set comes when the file is opened. */
     if (file && mtime_matches(&entry->head, info, place->folder))
-        return mode_matches(&entry->head, info) ? OUTCOME_SKIPPED : OUTCOME_COMPARE;
+        return mode_matches(&entry->head, info) && !tree->plan.options.preserve ? OUTCOME_SKIPPED
+                                                                                : OUTCOME_COMPARE;
     bool same = entry->head.type == ENTRY_SYMLINK    ? same_symlink(place, entry->link)
                 : entry->head.type == ENTRY_HARDLINK ? same_inode(tree, entry->link, info)
                                                      : false;

@@ -72,17 +72,20 @@ static bool prepare_name(const struct spool *spool, const struct infile *file, s
     return true;
 }
 
-/* What an earlier attempt staged is used again only if it is still a private file of ours. */
+/* A file that has the name is used only if it is a private one of ours: anybody can guess names. */
 static bool open_private(struct infile *file, struct stat *info, struct error *err)
 {
     int folder = file->cursor.place.folder;
     for (int tries = 0; tries < 2; tries++) {
-        file->fd = openat(folder, file->staged,
-                          O_RDWR | O_CREAT | (tries ? O_EXCL : 0) | INFILE_FLAGS, 0600);
+        file->fd = openat(folder, file->staged, O_RDWR | O_CREAT | O_EXCL | INFILE_FLAGS, 0600);
+        bool is_new = file->fd >= 0;
+        if (!is_new && errno == EEXIST)
+            file->fd = openat(folder, file->staged, O_RDWR | INFILE_FLAGS);
         if (file->fd >= 0 && !fstat(file->fd, info) &&
-            (tries || (S_ISREG(info->st_mode) && info->st_nlink == 1 &&
-                       (info->st_uid == geteuid() || !info->st_size))))
+            (is_new ||
+             (S_ISREG(info->st_mode) && info->st_nlink == 1 && info->st_uid == user_present_uid())))
             return true;
+        errno = file->fd >= 0 ? EEXIST : errno;
         error_set_errno(err, "cannot create it at the destination");
         close_fd(&file->fd);
         unlinkat(folder, file->staged, 0);
@@ -92,7 +95,7 @@ static bool open_private(struct infile *file, struct stat *info, struct error *e
 
 uint64_t free_bytes(const struct statvfs *system)
 {
-    return (geteuid() ? system->f_bavail : system->f_bfree) * system->f_frsize;
+    return (user_present_uid() ? system->f_bavail : system->f_bfree) * system->f_frsize;
 }
 
 bool fail_no_room(struct error *err, uint64_t needed, uint64_t room)
@@ -176,7 +179,8 @@ static bool finish(struct receiver *receiver, struct infile *file, struct stat *
     if (ftruncate(file->fd, (off_t)file->entry.head.size) != 0 ||
         (!(file->entry.head.mode & S_IWUSR) && fdatasync(file->fd) != 0))
         return staged_fail(receiver, file, "write", err);
-    if (!attributes_apply(file->fd, &file->entry, &receiver->warnings, err))
+    if (!attributes_apply(file->fd, &file->entry, receiver->tree.plan.options.preserve,
+                          &receiver->warnings, err))
         return false;
     if (fsync(file->fd) != 0 || fstat(file->fd, info) != 0)
         return staged_fail(receiver, file, "sync", err);

@@ -22,7 +22,7 @@ uint64_t receipt_of(const struct entry *entry, const struct stat *copy)
 static void check_feed(const struct receiver *receiver, bool written)
 {
     if (!written)
-        unlinkat(receiver->spool.folder, "feed", 0);
+        spool_remove(&receiver->spool, "feed");
 }
 
 uint64_t receiver_feed(struct receiver *receiver, const struct entry *entry, uint64_t mark)
@@ -85,17 +85,17 @@ static bool open_spool(struct receiver *receiver, struct error *err)
     const struct spool_user user = {.state_dir = worker.settings->state_dir,
                                     .transfer = tree->plan.transfer,
                                     .owner = hash_bytes(node, strlen(node), tree->plan.transfer),
+                                    .user = receiver->stream.as_user ? tree->plan.actor.user : "",
                                     .stripe = tree->plan.stripes > 1 ? (int)tree->plan.stripe : -1};
     if (!stream_is_live(&receiver->stream, err) || !spool_open(spool, &user, &tree->root, err) ||
         (tree->plan.resume && !spool_load_receipts(spool, err)))
         return false;
     if (tree->plan.stripes > 1)
         return true;
-    const int flags = O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC;
-    unlinkat(spool->folder, "feed", 0);
+    spool_remove(spool, "feed");
     if (receiver->tree.plan.relay)
-        receiver->feed.fd = openat(spool->folder, "feed", flags, 0600);
-    receiver->folders.fd = openat(spool->folder, "attributes", flags, 0600);
+        receiver->feed.fd = spool_create(spool, "feed");
+    receiver->folders.fd = spool_create(spool, "attributes");
     return receiver->folders.fd >= 0 ||
            fail_errno(err, "cannot write to the destination's state_dir");
 }
@@ -104,7 +104,8 @@ static void open_work(struct task *task)
 {
     struct receiver *receiver = (struct receiver *)task->stream;
     struct error *err = &receiver->opening;
-    if (tree_open(&receiver->tree, err) &&
+    if (stream_enter_user(task->stream, &receiver->tree.plan.actor, err) &&
+        tree_open(&receiver->tree, err) &&
         (receiver->tree.plan.options.dry_run || open_spool(receiver, err)))
         err->code = STATUS_OK;
 }

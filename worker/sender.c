@@ -202,7 +202,8 @@ static void take_census(struct sender *sender)
 static void open_work(struct task *task)
 {
     struct sender *sender = (struct sender *)task->stream;
-    if (source_open(&sender->source, worker.settings->state_dir, &sender->opening))
+    if (stream_enter_user(task->stream, &sender->source.tree.plan.actor, &sender->opening) &&
+        source_open(&sender->source, worker.settings->state_dir, &sender->opening))
         sender->opening.code = STATUS_OK;
 }
 

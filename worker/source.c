@@ -72,8 +72,8 @@ static bool stat_settled(int fd, struct stat *info, double *wait)
     return false;
 }
 
-static bool describe_open(int fd, struct entry *entry, struct attributes *attributes, double *wait,
-                          struct error *err)
+static bool describe_open(int fd, unsigned preserve, struct entry *entry,
+                          struct attributes *attributes, double *wait, struct error *err)
 {
     struct stat info;
     if (fd < 0 || !stat_settled(fd, &info, wait))
@@ -83,7 +83,7 @@ static bool describe_open(int fd, struct entry *entry, struct attributes *attrib
     if (*wait > 0)
         return fail_changed(err);
     entry_from_stat(&entry->head, &info);
-    return attributes_read(fd, entry, attributes, err);
+    return attributes_read(fd, &info, preserve, entry, attributes, err);
 }
 
 static bool read_mark(const struct source *source, const struct entry_head *head, uint64_t *mark,
@@ -122,7 +122,7 @@ int source_open_entry(const struct source *source, struct cursor *cursor, struct
     if (source->follows)
         return open_relayed(source, cursor, entry, wait, err);
     int fd = openat(cursor->place.folder, cursor->place.name, READ_FLAGS);
-    if (!describe_open(fd, entry, attributes, wait, err))
+    if (!describe_open(fd, source->tree.plan.options.preserve, entry, attributes, wait, err))
         close_fd(&fd);
     return fd;
 }

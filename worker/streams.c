@@ -42,6 +42,9 @@ static struct stream *transfer_stream_new(const json_t *message, struct error *e
         return NULL;
     struct stream *stream = start.role == ROLE_SEND ? sender_new(&start) : receiver_new(&start);
     if (stream) {
+        const char *user = start.plan.actor.user;
+        stream->payer = *user ? hash_bytes(user, strlen(user), 0) : 0;
+        stream->as_user = start.as_user;
         COPY_TEXT(stream->export, start.export);
         stream->route = hash_bytes(start.export, strlen(start.export), path_hash(start.far_export));
     }
@@ -62,6 +65,20 @@ void stream_start(json_t *message)
     stream->priority = (int)int_at(message, "priority");
     stream->storage.since = worker.now;
     DL_PREPEND(streams, stream);
+}
+
+bool stream_enter_user(struct stream *stream, const struct actor *actor, struct error *err)
+{
+    if (!stream->as_user)
+        return true;
+    struct user *user = malloc(sizeof *user);
+    if (!(user || fail_memory(err)) || !user_find(actor, worker.settings, user, err) ||
+        !user_enter(user, err)) {
+        free(user);
+        return false;
+    }
+    stream->user = user;
+    return true;
 }
 
 void stream_end(struct stream *stream, const struct error *err)
@@ -135,6 +152,7 @@ static void release_then(struct task *task)
     struct stream *stream = task->stream;
     report_once(stream);
     DL_DELETE(streams, stream);
+    free(stream->user);
     free(stream);
 }
 
@@ -183,16 +201,29 @@ static unsigned slots_of_route(uint64_t route)
     return slots;
 }
 
+/* 0 unless another user sends too. */
+static unsigned contested_slots(uint64_t payer)
+{
+    unsigned slots = 0;
+    bool contested = false;
+    for (const struct stream *stream = streams; stream; stream = stream->next) {
+        slots += stream->payer == payer ? stream->slots : 0;
+        contested |= stream->payer != payer && !receives(stream) && !stream->ending;
+    }
+    return contested ? slots : 0;
+}
+
 /*
  * A stream takes a slot only while it holds fewer than are free. That gives busy streams equal
  * shares, and leaves some whatever the others fail to give back. The streams of one route may all
  * hang together: they leave a quarter of the slots, or an eighth if each is to have its first.
- * A lower priority gets a trickle.
+ * A lower priority gets a trickle. The same rule holds for all of a user's streams together.
  */
 bool stream_allowance(const struct stream *stream)
 {
     unsigned left = slots_free(), held = stream->slots;
-    if (stream->ending || held >= left || (held && stream->priority < top_priority))
+    if (stream->ending || held >= left || contested_slots(stream->payer) >= left ||
+        (held && stream->priority < top_priority))
         return false;
     return left > WIRE_SLOTS / 4 || slots_of_route(stream->route) < (held ? 3 : 7) * left;
 }

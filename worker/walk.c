@@ -170,6 +170,8 @@ static bool visit(struct walk *walk, struct entry *entry, int parent, const char
         return give_errno(walk, entry, "cannot read the symlink");
     walk->link[length] = '\0';
     entry->head.type = ENTRY_SYMLINK;
+    if (walk->tree->plan.options.preserve & (PRESERVE_GROUP | PRESERVE_OWNER))
+        xattr_add_owner(entry, walk->record, &info);
     return true;
 }
 

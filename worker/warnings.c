@@ -9,6 +9,8 @@ static const char *const codes[WARNING_KINDS] = {
     [WARNING_ATTRIBUTES_LOST] = "attributes_lost",
     [WARNING_ACL_LOST] = "acl_lost",
     [WARNING_MODE_LOST] = "mode_lost",
+    [WARNING_GROUP_LOST] = "group_lost",
+    [WARNING_OWNER_LOST] = "owner_lost",
 };
 
 void warnings_add(struct warnings *warnings, enum warning_kind kind, const char *path,

@@ -6,6 +6,7 @@
 
 #include "base/pool.h"
 #include "base/text.h"
+#include "storage/user.h"
 #include "transport/registry.h"
 #include "worker/control.h"
 #include "worker/wait.h"
@@ -53,6 +54,9 @@ struct stream {
     int priority;
     char export[NAME_SIZE];
     uint64_t route;               /* the same for senders that join the same two exports */
+    uint64_t payer;               /* the same for the streams of one user */
+    bool as_user;                 /* its export is a user export */
+    struct user *user;            /* as whom its tasks run, from the end of its first */
     unsigned slots;               /* that it holds */
     unsigned uses;                /* slots, tasks and requests that point to it */
     struct task *tasks;           /* oldest first */
@@ -108,6 +112,9 @@ const char *liveness_of_bulk(enum direction direction);
 
 /* streams.c */
 void stream_start(json_t *message);
+/* For a stream's first task: on a user export, the rest of it and all later ones run as the actor.
+ */
+bool stream_enter_user(struct stream *stream, const struct actor *actor, struct error *err);
 /* Ends a stream, well if `err` is NULL. Only the first call counts. */
 void stream_end(struct stream *stream, const struct error *err);
 /* Any thread. Work that storage has held up asks this before it changes anything. */

@@ -1,1 +1,1 @@
-psmgate_folder(http USES base PACKAGES libmicrohttpd gnutls)
+psmgate_folder(http USES base users PACKAGES libmicrohttpd gnutls)

@@ -4,6 +4,7 @@
 #include "api/http/http.h"
 #include "api/http/site.h"
 #include "base/secret.h"
+#include "server/users/users.h"
 
 #include <grp.h>
 #include <string.h>
@@ -16,7 +17,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct rules {
     char write_token[SECRET_SIZE], read_token[SECRET_SIZE];
     gid_t write_group, read_group;
-    bool public_read;
+    bool public_read, has_users;
     struct site site;
 } rules, staged;
 static bool on_loopback;
@@ -48,7 +49,8 @@ static bool find_group(const char *name, gid_t *id, struct error *err)
 bool access_stage(const struct settings *settings, struct error *err)
 {
     bool create = !*rules.write_token && settings->origins[SETTING_token_file] == ORIGIN_DEFAULT;
-    staged = (struct rules){.public_read = settings->public_read};
+    staged =
+        (struct rules){.public_read = settings->public_read, .has_users = *settings->user_exports};
     site_describe(&staged.site, settings);
     if (!load_token(settings->token_file, create, staged.write_token, err))
         return fail_within(err, "token_file");
@@ -76,24 +78,35 @@ void access_set_loopback(bool loopback)
     on_loopback = loopback;
 }
 
-static enum credential of_token(const char *header)
+static enum credential of_token(struct request *request, const char *header, struct error *err)
 {
     if (strncasecmp(header, "Bearer ", 7))
         return CREDENTIAL_WRONG;
     char copy[2 * SECRET_SIZE];
     COPY_TEXT(copy, header + 7);
     const char *token = text_trim(copy);
+    struct actor user;
     bool writes = secret_equal(rules.write_token, token);
     bool reads = secret_equal(rules.read_token, token);
-    return writes ? CREDENTIAL_WRITE : reads ? CREDENTIAL_READ : CREDENTIAL_WRONG;
+    if (writes || reads)
+        return writes ? CREDENTIAL_WRITE : CREDENTIAL_READ;
+    if (!token_is_personal(token) || !token_read(token, &user, err))
+        return CREDENTIAL_WRONG;
+    if (!*request->caller.user)
+        request->caller = user;
+    return CREDENTIAL_USER;
 }
 
-static enum credential of_user(const struct connection *connection)
+static enum credential of_user(struct request *request, const struct connection *connection)
 {
+    request->has_uid = rules.has_users;
+    request->caller.uid = rules.has_users ? connection->user.uid : 0;
     if (connection->user.uid == 0 || connection->user.uid == geteuid() ||
         connection_has_group(connection, rules.write_group))
         return CREDENTIAL_WRITE;
-    return connection_has_group(connection, rules.read_group) ? CREDENTIAL_READ : CREDENTIAL_NONE;
+    if (connection_has_group(connection, rules.read_group))
+        return CREDENTIAL_READ;
+    return rules.has_users ? CREDENTIAL_USER : CREDENTIAL_NONE;
 }
 
 /* With the lock held. A token that is sent counts in place of the user. */
@@ -104,8 +117,8 @@ static bool identify(struct request *request, struct error *err)
         return true;
     const struct connection *connection = connection_of(request->connection);
     const char *token = request_header(request, "Authorization");
-    request->credential = token               ? of_token(token)
-                          : connection->local ? of_user(connection)
+    request->credential = token               ? of_token(request, token, err)
+                          : connection->local ? of_user(request, connection)
                                               : CREDENTIAL_NONE;
     request->status_is_public |= connection->local;
     return connection->local || request->route->access == ACCESS_PEER ||
@@ -119,16 +132,30 @@ bool request_may(const struct request *request, enum access access)
         return true;
     if (access == ACCESS_STATUS && request->credential == CREDENTIAL_NONE)
         return request->status_is_public;
+    if (access == ACCESS_STATUS)
+        return request->credential >= CREDENTIAL_USER;
     return request->credential >= (access == ACCESS_WRITE ? CREDENTIAL_WRITE : CREDENTIAL_READ);
+}
+
+bool access_passes(const struct request *request)
+{
+    bool is_user = request->has_uid || *request->caller.user;
+    return request_may(request, request->route->access) ||
+           (request->route->for_users && is_user && request->credential >= CREDENTIAL_USER);
 }
 
 bool access_check(struct request *request, struct error *err)
 {
+    err->code = STATUS_OK;
     pthread_mutex_lock(&lock);
     bool identified = identify(request, err);
     pthread_mutex_unlock(&lock);
-    if (!identified || request_may(request, request->route->access))
+    if (!identified || access_passes(request))
         return identified;
+    if (request->credential == CREDENTIAL_WRONG && err->code) /* a personal token's own reason */
+        return false;
+    if (request->credential == CREDENTIAL_USER)
+        return fail(err, STATUS_FORBIDDEN, "this route is for administrators");
     if (request->credential == CREDENTIAL_READ)
         return fail(err, STATUS_FORBIDDEN,
                     "this caller may only read: a change needs the write token");

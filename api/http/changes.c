@@ -47,16 +47,18 @@ void change_classify(struct request *request)
 {
     struct change *change = request->change;
     const struct route *route = request->route;
-    if (route && !request_may(request, route->access)) {
+    if (route && !access_passes(request)) {
         char client[HOST_SIZE];
         describe_client(request, client);
         log_at(request->credential == CREDENTIAL_NONE ? LEVEL_INFO : LEVEL_TRACE, "audit", NULL,
                "refused %s %s from %s", route->method, route->pattern, client);
     }
     if (change && route && route->access == ACCESS_WRITE &&
-        request->credential >= CREDENTIAL_READ) {
+        request->credential >= CREDENTIAL_USER &&
+        (request->credential > CREDENTIAL_USER || route->for_users)) {
         describe_client(request, change->client);
         COPY_TEXT(change->who, !request_header(request, "Authorization") ? "socket_user"
+                               : request->credential == CREDENTIAL_USER  ? "personal_token"
                                : request->credential == CREDENTIAL_WRITE ? "write_token"
                                                                          : "read_token");
         return;
@@ -81,6 +83,8 @@ void change_record(const struct request *request, unsigned status)
     json_t *details = json_pack("{ss ss so so}", "client", change->client, "method",
                                 request->route->method, "target", json_bytes(change->target),
                                 "status", status ? json_integer(status) : json_null());
+    if (*request->caller.user)
+        json_object_set_new(details, "user", json_bytes(request->caller.user));
     if (status && reply_location(request))
         json_object_set_new(details, "location", json_bytes(reply_location(request)));
     if (request->handled && request->body && !request->body_refused) {

@@ -16,6 +16,7 @@ enum {
 enum credential {
     CREDENTIAL_NONE,
     CREDENTIAL_WRONG,
+    CREDENTIAL_USER,
     CREDENTIAL_READ,
     CREDENTIAL_WRITE
 };
@@ -32,14 +33,18 @@ struct request {
     } query[MOST_QUERY];
     size_t query_count;
     enum credential credential;
+    struct actor caller;   /* from a personal token or the socket; its `rights` mean nothing */
+    bool has_uid;          /* the socket gave `caller` a uid */
+    struct naming *naming; /* the search for that uid's name */
     bool status_is_public;
     struct change *change; /* for the audit file; NULL unless the request asks for a change */
     double started;
 
     char *body;
     size_t body_size;
-    bool begun, body_refused, handled, queued;
+    bool let_in, begun, body_refused, handled, queued;
     atomic_bool held;
+    atomic_int *user_holds; /* the count that it is in, if a user holds it */
     struct {
         const char *name;
         char *value;
@@ -76,7 +81,12 @@ bool route_request(struct request *request, struct error *err);
 
 /* access.c */
 void access_set_loopback(bool loopback);
+/* Whether its credential lets it call its route. */
+bool access_passes(const struct request *request);
 bool access_check(struct request *request, struct error *err);
+
+/* callers.c. False with no code in `err` if the request has paused, to be asked again. */
+bool caller_is_named(struct request *request, struct error *err);
 
 /* changes.c: before routing; after it; and with the reply's status, or 0 if that is far off. */
 bool change_prepare(struct request *request, struct error *err);

@@ -18,8 +18,8 @@ static void pass_back(struct request *request, unsigned status, const char *text
     callback_error(callback, &err);
 }
 
-void request_run_relayed(const char *target, bool may_read, relay_check_fn *check,
-                         struct callback callback)
+void request_run_relayed(const char *target, bool may_read, const struct actor *user,
+                         relay_check_fn *check, struct callback callback)
 {
     struct request *request = request_new(target);
     if (!request) {
@@ -28,7 +28,10 @@ void request_run_relayed(const char *target, bool may_read, relay_check_fn *chec
     }
     bytes_decode(request->target);
     request->method = "GET";
-    request->credential = may_read ? CREDENTIAL_READ : CREDENTIAL_NONE;
+    request->credential = may_read      ? CREDENTIAL_READ
+                          : *user->user ? CREDENTIAL_USER
+                                        : CREDENTIAL_NONE;
+    request->caller = *user;
     request->relay = callback;
     request->filter = pass_back;
     request->handled = true; /* so the reply drops a reference */

@@ -16,7 +16,7 @@ enum {
     MOST_ABANDONED = 16384 /* each is in memory until its handler replies */
 };
 
-static atomic_int holds, abandoned;
+static atomic_int holds, abandoned, holds_by_uid[1021];
 static pthread_mutex_t paused_lock = PTHREAD_MUTEX_INITIALIZER; /* before a request's own */
 static struct request *paused;
 static bool stopping;
@@ -32,6 +32,15 @@ struct request *request_new(const char *target)
     request->references = 1;
     request->started = clock_now();
     return request;
+}
+
+static void release_hold(struct request *request)
+{
+    if (!atomic_exchange(&request->held, false))
+        return;
+    holds--;
+    if (request->user_holds)
+        --*request->user_holds;
 }
 
 void request_ref(struct request *request)
@@ -52,8 +61,8 @@ void request_unref(struct request *request)
         MHD_destroy_response(request->response);
     for (size_t i = 0; i < request->header_count; i++)
         free(request->headers[i].value);
-    if (request->held)
-        holds--;
+    release_hold(request);
+    free(request->naming);
     abandoned -= request->abandoned;
     free(request->change);
     pthread_mutex_destroy(&request->lock);
@@ -66,7 +75,7 @@ void request_end(struct request *request)
     pthread_mutex_lock(&request->lock);
     request->connection = NULL;
     if (request->abandoned)
-        holds -= atomic_exchange(&request->held, false);
+        release_hold(request);
     pthread_mutex_unlock(&request->lock);
     request_unref(request);
 }
@@ -213,6 +222,14 @@ bool request_hold(struct request *request)
                    "%d waits and event streams are open already: try later, or raise "
                    "max_connections",
                    most);
+        return false;
+    }
+    if (request->credential == CREDENTIAL_USER)
+        request->user_holds = &holds_by_uid[(size_t)request->caller.uid % COUNT_OF(holds_by_uid)];
+    if (request->user_holds && ++*request->user_holds > most / 4) {
+        reply_fail(request, STATUS_BUSY,
+                   "you have %d waits and event streams open already, which is one user's share",
+                   most / 4);
         return false;
     }
     if (connections_starved()) {

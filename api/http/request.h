@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/actor.h"
 #include "base/callback.h"
 #include "base/settings.h"
 #include "base/text.h"
@@ -41,6 +42,7 @@ struct route {
     void (*handle)(struct request *request);
     const char *query; /* the parameters that it takes: "wait|limit" */
     const struct upload *upload;
+    bool for_users; /* an ordinary user may call it too, so its handler asks request_actor */
 };
 
 const struct settings *api_settings(void);
@@ -52,7 +54,10 @@ const char *request_header(const struct request *request, const char *name);
 const char *request_query(const struct request *request, const char *name);
 /* Whether the request's token would pass a route with this access. */
 bool request_may(const struct request *request, enum access access);
-/* For a stream, on the HTTP thread: false once a reload has withdrawn its token. */
+/* For whom it acts. `named_user`, unless NULL, is whom it asks to act for. */
+bool request_actor(const struct request *request, const char *named_user, struct actor *actor,
+                   struct error *err);
+/* For a stream, on the HTTP thread: false once its token has been withdrawn, or has expired. */
 bool request_is_still_allowed(struct request *request);
 const char *request_body(const struct request *request, size_t *size);
 struct MHD_Connection *request_connection(const struct request *request);
@@ -104,10 +109,11 @@ void request_ref(struct request *request);
 void request_unref(struct request *request);
 
 /*
- * Runs a GET for a peer, with the rights of the read token or of none, if `check` accepts it.
- * `target` is as json_bytes encodes it. Only a JSON reply reaches the callback. Any thread.
+ * Runs a GET for a peer, with the rights of the read token or of none, and as `user`, if `check`
+ * accepts it. `target` is as json_bytes encodes it. Only a JSON reply reaches the callback. Any
+ * thread.
  */
 typedef bool relay_check_fn(const struct route *route, const struct request *request,
                             struct error *err);
-void request_run_relayed(const char *target, bool may_read, relay_check_fn *check,
-                         struct callback callback);
+void request_run_relayed(const char *target, bool may_read, const struct actor *user,
+                         relay_check_fn *check, struct callback callback);

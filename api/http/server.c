@@ -84,10 +84,8 @@ static bool admit(struct request *request)
         reply_error(request, &err);
         return false;
     }
-    if (request->route->upload) {
-        change_record(request, 0);
-        return count_as_busy(request);
-    }
+    if (request->route->upload)
+        return true;
     const char *length = request_header(request, "Content-Length");
     bool fits = !length || strtoull(length, NULL, 10) <= (uint64_t)settings->max_body_size;
     if (!fits)
@@ -95,11 +93,24 @@ static bool admit(struct request *request)
     return fits;
 }
 
-/* False if an upload has paused before its body, to begin again. */
+/* False if it has paused before its body, to begin again. */
 static bool begin(struct request *request)
 {
+    struct error err;
     if (!request->route && !admit(request))
         return true;
+    if (!request->let_in) {
+        if (!caller_is_named(request, &err)) {
+            if (err.code)
+                reply_error(request, &err);
+            return err.code;
+        }
+        request->let_in = true;
+        if (request->route->upload)
+            change_record(request, 0);
+        if (request->route->upload && !count_as_busy(request))
+            return true;
+    }
     return !request->route->upload || request->route->upload->begin(request);
 }
 

@@ -4,9 +4,9 @@
 #include "api/routes/routes.h"
 
 static const struct route *const tables[] = {
-    resolve_routes, name_routes,   peer_routes, transfer_routes, node_routes,  event_routes,
-    lane_routes,    fabric_routes, path_routes, file_routes,     admin_routes, web_routes,
-    cluster_routes, NULL,
+    resolve_routes, name_routes, peer_routes,    transfer_routes, node_routes,
+    event_routes,   lane_routes, fabric_routes,  path_routes,     file_routes,
+    admin_routes,   web_routes,  cluster_routes, token_routes,    NULL,
 };
 
 bool api_start(const struct settings *settings, struct error *err)
@@ -39,6 +39,7 @@ void api_print_routes(FILE *out)
     static const char *const access_names[] = {"open", "status", "read", "write", "peer"};
     for (size_t i = 0; tables[i]; i++)
         for (const struct route *route = tables[i]; route->method; route++)
-            fprintf(out, "%s %s %s %s\n", route->method, route->pattern,
-                    access_names[route->access], route->query ? route->query : "");
+            fprintf(out, "%s %s %s%s %s\n", route->method, route->pattern,
+                    access_names[route->access], route->for_users ? "+users" : "",
+                    route->query ? route->query : "");
 }

@@ -25,16 +25,21 @@ static void get_summary(struct request *request)
         cluster_summary(wait, (struct callback){give_summary, request});
 }
 
-/* The node learns only whether our client may read. No token leaves this gateway. */
+/* The node learns only who our client is, and whether it may read. No token leaves this gateway. */
 static void get_relayed(struct request *request)
 {
     const char *route = request_query(request, "route");
+    struct actor actor;
+    struct error err;
     if (!route || !text_starts(route, "/v1/"))
         reply_fail(request, STATUS_INVALID, "'route' must name a route, as in ?route=/v1/units");
+    else if (!request_actor(request, NULL, &actor, &err))
+        reply_error(request, &err);
     else if (request_hold(request))
         peers_call(request_param(request, 0), "relay",
-                   json_pack("{so sb}", "route", json_bytes(route), "has_token",
-                             request_may(request, ACCESS_READ)),
+                   json_pack("{so sb so}", "route", json_bytes(route), "has_token",
+                             request_may(request, ACCESS_READ), "actor",
+                             codec_encode(&actor_codec, &actor)),
                    RELAY_SECONDS, reply_callback(request));
 }
 
@@ -51,7 +56,14 @@ static bool may_relay(const struct route *route, const struct request *request, 
 
 static void serve_relayed(json_t *args, struct callback callback)
 {
-    request_run_relayed(text_at(args, "route"), bool_at(args, "has_token"), may_relay, callback);
+    struct actor actor = {0};
+    struct error err;
+    const json_t *given = json_object_get(args, "actor");
+    if (given && !codec_decode(&actor_codec, given, &actor, &err))
+        callback_error(callback, &err);
+    else
+        request_run_relayed(text_at(args, "route"), bool_at(args, "has_token"), &actor, may_relay,
+                            callback);
 }
 
 void relay_start(void)
@@ -62,6 +74,7 @@ void relay_start(void)
 const struct route cluster_routes[] = {
     {"GET", "/v1/cluster/summary", ACCESS_STATUS, .handle = get_summary,
      .query = "limit|cursor|wait"},
-    {"GET", "/v1/cluster/nodes/{node}", ACCESS_STATUS, .handle = get_relayed, .query = "route"},
+    {"GET", "/v1/cluster/nodes/{node}", ACCESS_STATUS, .handle = get_relayed, .query = "route",
+     .for_users = true},
     {0},
 };

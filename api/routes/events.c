@@ -19,7 +19,8 @@ struct stream {
     struct stream *prev, *next;
     struct request *request;
     uint64_t id;
-    bool sees_transfers;
+    struct actor actor;
+    const char *viewer;
     atomic_bool beat;
     char *block; /* what is being sent */
     size_t sent;
@@ -80,10 +81,7 @@ static char *next_block(struct stream *stream)
 {
     if (atomic_exchange(&stream->beat, false))
         return strdup(": alive\n\n");
-    for (char *block; (block = events_next(&stream->id)); free(block))
-        if (stream->sees_transfers || !strstr(block, "\nevent: transfer\n"))
-            return block;
-    return NULL;
+    return events_next(&stream->id, stream->viewer);
 }
 
 static ssize_t read_stream(void *arg, uint64_t position, char *buffer, size_t room)
@@ -139,7 +137,9 @@ static void get_events(struct request *request)
     }
     stream->request = request;
     stream->id = id;
-    stream->sees_transfers = request_may(request, ACCESS_READ);
+    request_actor(request, NULL, &stream->actor, &(struct error){0});
+    if (*stream->actor.user || request_may(request, ACCESS_READ))
+        stream->viewer = actor_sees(&stream->actor);
     stream->beat = true;
     pthread_mutex_lock(&lock);
     DL_APPEND(streams, stream);
@@ -152,6 +152,6 @@ static void get_events(struct request *request)
 }
 
 const struct route event_routes[] = {
-    {"GET", "/v1/events", ACCESS_STATUS, .handle = get_events},
+    {"GET", "/v1/events", ACCESS_STATUS, .handle = get_events, .for_users = true},
     {0},
 };

@@ -254,6 +254,7 @@ void download_start(struct request *request, const struct file_address *address,
     }
     download->address = *address;
     download->limit = limit;
+    download->relay.job.actor = address->actor;
     download->relay.export = download->address.export;
     relay_run(&download->relay, open_download, opened);
 }

@@ -128,11 +128,13 @@ static bool start_upload(struct request *request)
     struct error err;
     if (!in)
         return false;
-    if (!read_request(request, &in->wanted, &err)) {
+    if (!read_request(request, &in->wanted, &err) ||
+        !request_actor(request, request_query(request, "user"), &in->wanted.address.actor, &err)) {
         reply_error(request, &err);
         return false;
     }
     in->relay.export = in->wanted.address.export;
+    in->relay.job.actor = in->wanted.address.actor;
     in->relay.job.writes = true;
     in->before_commit = 1;
     in->block_size = in->wanted.size > 0 ? (size_t)MIN(in->wanted.size, BLOCK_BYTES) : BLOCK_BYTES;

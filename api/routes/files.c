@@ -4,6 +4,7 @@
 #include "server/peers/peers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void relay_free(struct job *job)
 {
@@ -106,7 +107,12 @@ static const char *node_of(const struct request *request)
 
 static void get_exports(struct request *request)
 {
-    files_list_exports(node_of(request), reply_callback(request));
+    struct actor actor;
+    struct error err;
+    if (request_actor(request, request_query(request, "user"), &actor, &err))
+        files_list_exports(node_of(request), &actor, reply_callback(request));
+    else
+        reply_error(request, &err);
 }
 
 static void get_file(struct request *request)
@@ -121,7 +127,9 @@ static void get_file(struct request *request)
     /* No file's bytes pass between gateways over HTTP; a relayed request has no connection. */
     list |= request_query(request, "node") || !request_connection(request);
     reply_header(request, "Cache-Control", "private, no-cache");
-    if (!file_address_set(&address, request_param(request, 0), request_param(request, 1), &err))
+    list |= !strcmp(request_param(request, 0), ABSOLUTE_PATH);
+    if (!request_actor(request, request_query(request, "user"), &address.actor, &err) ||
+        !file_address_set(&address, request_param(request, 0), request_param(request, 1), &err))
         reply_error(request, &err);
     else if (list)
         files_list(node_of(request), &address, request_query(request, "cursor"), limit,
@@ -131,10 +139,11 @@ static void get_file(struct request *request)
 }
 
 const struct route file_routes[] = {
-    {"GET", "/v1/files", ACCESS_READ, .handle = get_exports, .query = "node"},
+    {"GET", "/v1/files", ACCESS_READ, .handle = get_exports, .query = "node|user",
+     .for_users = true},
     {"GET", "/v1/files/{export}/{path...}", ACCESS_READ, .handle = get_file,
-     .query = "node|list|limit|cursor"},
-    {"PUT", "/v1/files/{export}/{path...}", ACCESS_WRITE, .handle = upload_finish, .query = "mode",
-     .upload = &file_upload},
+     .query = "node|list|limit|cursor|user", .for_users = true},
+    {"PUT", "/v1/files/{export}/{path...}", ACCESS_WRITE, .handle = upload_finish,
+     .query = "mode|user", .for_users = true, .upload = &file_upload},
     {0},
 };

@@ -40,18 +40,30 @@ static void post_probe(struct request *request)
 
 static void post_drain(struct request *request)
 {
-    lanes_drain(true, reply_callback(request));
+    lanes_drain(DRAIN_SET, reply_callback(request));
 }
 
 static void delete_drain(struct request *request)
 {
-    lanes_drain(false, reply_callback(request));
+    lanes_drain(DRAIN_UNDO, reply_callback(request));
+}
+
+static void get_drain(struct request *request)
+{
+    reply_json(request, MHD_HTTP_OK, lanes_holds());
+}
+
+static void post_jobs(struct request *request)
+{
+    lanes_drain(DRAIN_READ_JOBS, reply_callback(request));
 }
 
 const struct route lane_routes[] = {
     {"GET", "/v1/transports", ACCESS_STATUS, .handle = get_transports, .query = "limit|cursor"},
     {"GET", "/v1/endpoints", ACCESS_STATUS, .handle = get_endpoints, .query = "limit|cursor"},
     {"POST", "/v1/probes", ACCESS_WRITE, .handle = post_probe},
+    {"GET", "/v1/drain", ACCESS_STATUS, .handle = get_drain},
+    {"POST", "/v1/drain/jobs", ACCESS_WRITE, .handle = post_jobs},
     {"POST", "/v1/drain", ACCESS_WRITE, .handle = post_drain},
     {"DELETE", "/v1/drain", ACCESS_WRITE, .handle = delete_drain},
     {0},
@@ -60,10 +72,10 @@ const struct route lane_routes[] = {
 void describe_lanes(json_t *node)
 {
     struct lane_stats stats = lanes_stats();
-    json_object_update_new(node, json_pack("{sb s{si sI si}}", "drained", stats.drained,
-                                           "endpoints", "open", (int)stats.open, "max",
-                                           (json_int_t)api_settings()->max_endpoints, "waiting",
-                                           (int)stats.waiting));
+    json_object_update_new(node, lanes_holds());
+    json_object_update_new(node, json_pack("{s{si sI si}}", "endpoints", "open", (int)stats.open,
+                                           "max", (json_int_t)api_settings()->max_endpoints,
+                                           "waiting", (int)stats.waiting));
 }
 
 bool lanes_are_ready(struct error *err)

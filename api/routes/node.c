@@ -49,7 +49,7 @@ static void get_node(struct request *request)
     json_t *node = json_pack(
         "{ss ss si si so sb so}", "name", peers_self(), "version", PSMGATE_VERSION, "protocol",
         PROTOCOL_VERSION, "pid", (int)getpid(), "started_at", json_time(started_at), "simulated",
-        strcmp(api_settings()->sysfs_root, "/sys") != 0, "exports", exports_describe());
+        strcmp(api_settings()->sysfs_root, "/sys") != 0, "exports", exports_describe(NULL));
     describe_lanes(node);
     describe_fabric(node);
     describe_names(node);

@@ -25,16 +25,32 @@ static void give_accepted(void *request, json_t *transfer, const struct error *e
     reply_json(request, ended ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, transfer);
 }
 
+/* Replies with the error itself if it fails. */
+static bool read_asking(struct request *request, const char *user, struct callback callback,
+                        struct asking *asking)
+{
+    struct error err;
+    asking->callback = callback;
+    if (request_actor(request, user, &asking->actor, &err))
+        return query_wait(request, &asking->wait);
+    reply_error(request, &err);
+    return false;
+}
+
 static void post_transfer(struct request *request)
 {
     const char *key = request_header(request, "Idempotency-Key");
-    double wait;
-    json_t *body;
-    if (key && (!*key || strlen(key) > LONGEST_KEY))
+    struct asking asking;
+    if (key && (!*key || strlen(key) > LONGEST_KEY)) {
         reply_fail(request, STATUS_INVALID, "an Idempotency-Key has 1 to %d bytes", LONGEST_KEY);
-    else if (query_wait(request, &wait) && (body = request_json(request)))
-        driver_submit(transfers_driver(), body, key, wait,
-                      (struct callback){give_accepted, request});
+        return;
+    }
+    json_t *body = request_json(request);
+    if (body && read_asking(request, json_string_value(json_object_get(body, "user")),
+                            (struct callback){give_accepted, request}, &asking))
+        driver_submit(transfers_driver(), body, key, asking);
+    else
+        json_decref(body);
 }
 
 static bool read_states(const char *text, unsigned *states, struct error *err)
@@ -64,7 +80,9 @@ static void list_transfers(struct request *request)
     struct error err;
     struct transfer_filter filter = {.limit = DEFAULT_PAGE, .before = INT64_MAX};
     const char *wanted = request_query(request, "state");
-    if (!query_int(request, "limit", 1, LARGEST_PAGE, &filter.limit) ||
+    struct asking asking;
+    if (!read_asking(request, NULL, reply_callback(request), &asking) ||
+        !query_int(request, "limit", 1, LARGEST_PAGE, &filter.limit) ||
         !query_int(request, "cursor", 1, INT64_MAX, &filter.before))
         return;
     if (!read_states(wanted && *wanted ? wanted : STATE_CHOICES, &filter.states, &err)) {
@@ -73,35 +91,39 @@ static void list_transfers(struct request *request)
     }
     filter.source = prefix(request, "source");
     filter.destination = prefix(request, "destination");
-    driver_list(transfers_driver(), filter, reply_callback(request));
+    driver_list(transfers_driver(), filter, asking);
 }
 
 static void get_transfer(struct request *request)
 {
-    double wait;
-    if (query_wait(request, &wait))
-        driver_get(transfers_driver(), request_param(request, 0), wait, reply_callback(request));
+    struct asking asking;
+    if (read_asking(request, NULL, reply_callback(request), &asking))
+        driver_get(transfers_driver(), request_param(request, 0), asking);
 }
 
 static void delete_transfer(struct request *request)
 {
-    driver_cancel(transfers_driver(), request_param(request, 0), reply_callback(request));
+    struct asking asking;
+    if (read_asking(request, NULL, reply_callback(request), &asking))
+        driver_cancel(transfers_driver(), request_param(request, 0), asking);
 }
 
 static void post_retry(struct request *request)
 {
-    double wait;
-    if (query_wait(request, &wait))
-        driver_retry(transfers_driver(), request_param(request, 0), wait,
-                     (struct callback){give_accepted, request});
+    struct asking asking;
+    if (read_asking(request, NULL, (struct callback){give_accepted, request}, &asking))
+        driver_retry(transfers_driver(), request_param(request, 0), asking);
 }
 
 const struct route transfer_routes[] = {
-    {"POST", "/v1/transfers", ACCESS_WRITE, .handle = post_transfer, .query = "wait"},
-    {"GET", "/v1/transfers", ACCESS_READ, .handle = list_transfers,
+    {"POST", "/v1/transfers", ACCESS_WRITE, .for_users = true, .handle = post_transfer,
+     .query = "wait"},
+    {"GET", "/v1/transfers", ACCESS_READ, .for_users = true, .handle = list_transfers,
      .query = "limit|cursor|state|source|destination"},
-    {"GET", "/v1/transfers/{id}", ACCESS_READ, .handle = get_transfer, .query = "wait"},
-    {"DELETE", "/v1/transfers/{id}", ACCESS_WRITE, .handle = delete_transfer},
-    {"POST", "/v1/transfers/{id}/retry", ACCESS_WRITE, .handle = post_retry, .query = "wait"},
+    {"GET", "/v1/transfers/{id}", ACCESS_READ, .for_users = true, .handle = get_transfer,
+     .query = "wait"},
+    {"DELETE", "/v1/transfers/{id}", ACCESS_WRITE, .for_users = true, .handle = delete_transfer},
+    {"POST", "/v1/transfers/{id}/retry", ACCESS_WRITE, .for_users = true, .handle = post_retry,
+     .query = "wait"},
     {0},
 };

@@ -6,7 +6,8 @@ info:
     File transfer, name resolution and telemetry for clusters on Omni-Path and similar fabrics.
     Each operation's `x-access` says who may call it: `open` anyone; `status` anyone on a loopback
     listener or with `public_read`, else either token; `read` either token; `write` the write
-    token; `peer` a gateway with the cluster key. What is unknown is null. In file names, a byte
+    token; `peer` a gateway with the cluster key. With `x-users`, an ordinary user may call it too,
+    on the Unix socket or with a personal token, for their own files and transfers. What is unknown is null. In file names, a byte
     0xNN that is not UTF-8 is written as U+EFNN.
   license: {name: BSD-3-Clause, identifier: BSD-3-Clause}
 servers:
@@ -133,10 +134,11 @@ paths:
       tags: [Gateway]
       summary: A stream of changes
       description: >
-        Server-sent events whose data is the changed object. `transfer` events need a token.
+        Server-sent events whose data is the changed object. `transfer` events need a token, and a user gets only their own.
         A `reset` event says that events were missed: read the state anew.
       operationId: getEvents
       x-access: status
+      x-users: true
       parameters:
         - {name: Last-Event-ID, in: header, schema: {type: string}, description: Go on after this event.}
       responses:
@@ -258,3 +260,4 @@ components:
             properties:
               name: {type: string}
               read_only: {type: boolean}
+              as_user: {type: boolean, description: It is one of `user_exports`.}

@@ -75,7 +75,25 @@ paths:
             application/json:
               schema: {$ref: '#/components/schemas/Probe'}
         default: {$ref: '#/components/responses/Problem'}
+  /v1/drain/jobs:
+    post:
+      tags: [Lanes]
+      summary: Take up the marks in `job_dir` now
+      description: For Slurm's prolog and epilog. Answers once a new job has every context.
+      operationId: readJobs
+      x-access: write
+      responses:
+        '200': {$ref: '#/components/responses/Drain'}
+        default: {$ref: '#/components/responses/Problem'}
   /v1/drain:
+    get:
+      tags: [Lanes]
+      summary: Who holds this node's contexts back from transfers
+      operationId: getDrain
+      x-access: status
+      responses:
+        '200': {$ref: '#/components/responses/Drain'}
+        default: {$ref: '#/components/responses/Problem'}
     post:
       tags: [Lanes]
       summary: Pause all transfers through this node and give back every context
@@ -103,12 +121,25 @@ components:
             type: object
             required: [drained]
             properties:
-              drained: {type: boolean}
+              drained: {type: boolean, description: By an administrator.}
+              holds: {$ref: '#/components/schemas/Holds'}
   schemas:
+    Holds:
+      type: array
+      description: An administrator's drain stops every transfer. A job stops all but its own.
+      items:
+        type: object
+        required: [owner, job, user, since]
+        properties:
+          owner: {enum: [administrator, job]}
+          job: {type: [string, 'null']}
+          user: {type: [string, 'null']}
+          since: {$ref: '#/components/schemas/Time'}
     NodeLanes:
       type: object
       required: [drained, endpoints]
       properties:
+        holds: {$ref: '#/components/schemas/Holds'}
         drained: {type: boolean}
         endpoints:
           type: object

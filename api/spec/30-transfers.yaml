@@ -8,6 +8,7 @@ paths:
         destination are checked first, if they can be reached.
       operationId: createTransfer
       x-access: write
+      x-users: true
       parameters:
         - $ref: '#/components/parameters/wait'
         - name: Idempotency-Key
@@ -30,6 +31,7 @@ paths:
       summary: The transfers that this gateway was asked for, newest first
       operationId: listTransfers
       x-access: read
+      x-users: true
       parameters:
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/cursor'
@@ -56,6 +58,7 @@ paths:
       summary: One transfer
       operationId: getTransfer
       x-access: read
+      x-users: true
       parameters:
         - $ref: '#/components/parameters/wait'
       responses:
@@ -67,6 +70,7 @@ paths:
       description: Files that are whole stay; partial ones are removed. One that has ended is left as it is.
       operationId: cancelTransfer
       x-access: write
+      x-users: true
       responses:
         '200': {$ref: '#/components/responses/Transfer'}
         default: {$ref: '#/components/responses/Problem'}
@@ -79,6 +83,7 @@ paths:
       description: For a failed or cancelled transfer; else 409. Its deadline no longer applies.
       operationId: retryTransfer
       x-access: write
+      x-users: true
       parameters:
         - $ref: '#/components/parameters/wait'
       responses:
@@ -98,7 +103,7 @@ components:
       type: object
       required: [source, destination]
       properties:
-        source: {type: string, examples: ['a:data/x']}
+        source: {type: string, description: '`node:export/path`, or `node:/absolute/path`.', examples: ['a:data/x']}
         destination:
           type: string
           description: The copy itself; missing parents are made. A file goes into a destination that ends in a slash. The node may be a hostlist.
@@ -114,8 +119,14 @@ components:
           description: Globs. One with a slash inside matches the path below the source, any other a name; a last slash means folders only.
         dry_run: {type: boolean, default: false, description: 'Count what would be copied, and write nothing.'}
         dereference: {type: boolean, default: true, description: 'With false, a symlink that is named as either end is not followed, so the link itself is copied.'}
+        preserve:
+          type: array
+          items: {enum: [group, acl, owner]}
+          description: What to keep besides modes, times and user attributes. `owner` takes root.
+        user: {type: [string, 'null'], description: Who it is made as on `user_exports`. Only the write token may name another.}
+        job: {type: [string, integer, 'null'], description: 'The Slurm job that it is for, and ends with. Replies give a string.'}
         rate_limit: {type: integer, minimum: 0, default: 0, description: Bytes a second for each destination. 0 is no limit.}
-        priority: {type: integer, minimum: -100, maximum: 100, default: 0, description: Higher goes first.}
+        priority: {type: integer, minimum: -100, maximum: 100, default: 0, description: Higher goes first. Above 0 takes an administrator.}
         deadline:
           type: [number, string, 'null']
           description: Seconds from now, or an RFC 3339 time, after which the transfer fails. Replies give the time.
@@ -139,6 +150,10 @@ components:
           properties:
             id: {type: string}
             state: {$ref: '#/components/schemas/TransferState'}
+            uid: {type: [integer, 'null'], description: "The user's, if the user asked and is not root."}
+            rights:
+              enum: [administrator, for_user, user]
+              description: With `user`, it can reach only `user_exports`. `for_user` is an administrator's request that names a user.
             waiting: {type: [string, 'null'], description: Why it does not move now.}
             transport: {type: [string, 'null'], examples: [psm2/hfi, psm2/shm, ofi/net]}
             fallback: {type: [string, 'null'], description: Why a better transport is not used.}
@@ -177,7 +192,7 @@ components:
                 type: object
                 required: [code, detail, count]
                 properties:
-                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, links_differ]}
+                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, group_lost, owner_lost, links_differ]}
                   detail: {type: [string, 'null'], description: Of the first.}
                   count: {type: integer, description: The sum over the destinations.}
             destinations:

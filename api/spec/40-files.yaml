@@ -5,7 +5,9 @@ paths:
       summary: The exports of this node or of a peer
       operationId: listExports
       x-access: read
+      x-users: true
       parameters:
+        - $ref: '#/components/parameters/user'
         - $ref: '#/components/parameters/filesNode'
       responses:
         '200':
@@ -25,10 +27,11 @@ paths:
                       properties:
                         name: {type: string}
                         read_only: {type: boolean}
+                        as_user: {type: boolean, description: It is one of `user_exports`.}
         default: {$ref: '#/components/responses/Problem'}
   /v1/files/{export}/{path}:
     parameters:
-      - {name: export, in: path, required: true, schema: {type: string}}
+      - {name: export, in: path, required: true, schema: {type: string}, description: 'For a listing, `%2F` makes the path an absolute one.'}
       - name: path
         in: path
         required: true
@@ -40,7 +43,9 @@ paths:
       description: Symlinks are followed while they stay inside the export. HEAD works too.
       operationId: getFile
       x-access: read
+      x-users: true
       parameters:
+        - $ref: '#/components/parameters/user'
         - $ref: '#/components/parameters/filesNode'
         - {name: list, in: query, schema: {type: boolean}, description: 'Give a listing for a file too, with the file as its one entry. Implied by `node`.'}
         - $ref: '#/components/parameters/limit'
@@ -69,7 +74,9 @@ paths:
       description: The file appears whole or not at all, and is on stable storage before the reply. Missing parents are made.
       operationId: putFile
       x-access: write
+      x-users: true
       parameters:
+        - $ref: '#/components/parameters/user'
         - {name: mode, in: query, schema: {type: string}, description: 'Octal, up to 0777. By default that of the file it replaces, else what the umask or a default ACL gives.'}
         - {name: If-Match, in: header, schema: {type: string}, description: Replace only the file with this ETag.}
         - {name: If-None-Match, in: header, schema: {type: string}, description: 'With `*`, never replace a file.'}

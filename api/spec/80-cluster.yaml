@@ -35,6 +35,7 @@ paths:
         route under /v1/cluster.
       operationId: readNode
       x-access: status
+      x-users: true
       parameters:
         - {name: node, in: path, required: true, schema: {type: string}, description: A peer or this node.}
         - name: route

@@ -16,6 +16,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     const char *type;
     char *data;
+    bool private;
+    char user[NAME_SIZE];
 } ring[MOST_EVENTS];
 static uint64_t oldest = 1, last; /* the ring holds the ids from oldest to last */
 static size_t bytes;
@@ -46,7 +48,7 @@ void events_stop(void)
     pthread_mutex_unlock(&lock);
 }
 
-void events_publish(const char *type, json_t *data)
+static void publish(const char *type, const char *user, json_t *data)
 {
     char *text = json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(15));
     json_decref(data);
@@ -59,12 +61,30 @@ void events_publish(const char *type, json_t *data)
     last++;
     ring[last % MOST_EVENTS].type = type;
     ring[last % MOST_EVENTS].data = text;
+    ring[last % MOST_EVENTS].private = user;
+    COPY_TEXT(ring[last % MOST_EVENTS].user, user ? user : "");
     pthread_mutex_unlock(&lock);
 
     pthread_mutex_lock(&listener_lock);
     if (on_event)
         on_event();
     pthread_mutex_unlock(&listener_lock);
+}
+
+void events_publish(const char *type, json_t *data)
+{
+    publish(type, NULL, data);
+}
+
+void events_publish_private(const char *type, const char *user, json_t *data)
+{
+    publish(type, user, data);
+}
+
+static bool is_hidden(uint64_t id, const char *viewer)
+{
+    return ring[id % MOST_EVENTS].private &&
+           (!viewer || (*viewer && strcmp(viewer, ring[id % MOST_EVENTS].user)));
 }
 
 uint64_t events_last_id(void)
@@ -75,10 +95,12 @@ uint64_t events_last_id(void)
     return id;
 }
 
-char *events_next(uint64_t *id)
+char *events_next(uint64_t *id, const char *viewer)
 {
     char *block = NULL;
     pthread_mutex_lock(&lock);
+    while (*id < last && *id + 1 >= oldest && is_hidden(*id + 1, viewer))
+        ++*id;
     if (*id != last) {
         bool lost = *id > last || *id + 1 < oldest;
         uint64_t next = lost ? last : *id + 1;

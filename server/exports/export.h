@@ -26,6 +26,7 @@ struct export
     unsigned rounds_waited; /* of the watch, for this probe */
     bool resolved;          /* `info.folder` is known */
     bool resolve_again;
+    bool for_users;         /* it is, or is about to be, a user export */
     bool silent;            /* the probe is overdue */
     enum export_state seen; /* by the last look: well, unmounted or broken */
     struct error fault;     /* unless that was well */
@@ -43,6 +44,7 @@ struct export
 struct shared {
     pthread_mutex_t lock;
     pthread_cond_t changed; /* a probe, a job or an answer has ended, or the gateway stops */
+    const struct settings *settings; /* as at the start */
     char node[NAME_SIZE];
     double timeout;
     struct export *all;

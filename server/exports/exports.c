@@ -20,7 +20,7 @@ static const double STAGE_SECONDS = 3, REFRESH_SECONDS = 1, STOP_SECONDS = 1.5;
 static struct shared shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static struct table {
     struct export *items[MOST_EXPORTS];
-    bool read_only[MOST_EXPORTS];
+    bool read_only[MOST_EXPORTS], as_user[MOST_EXPORTS];
     size_t count;
 } offered, staged;
 static struct pool *watchers; /* one thread for `watch`, and one for `refresh` */
@@ -91,6 +91,7 @@ static bool stage_one(const char *item, struct error *err)
         return false;
     export->resolve_again = true;
     staged.read_only[staged.count] = read_only;
+    staged.as_user[staged.count] = false;
     staged.items[staged.count++] = export;
     return true;
 }
@@ -110,12 +111,34 @@ static void probe_and_wait(const struct table *table, double seconds)
             await_change(table->items[i]->probing_since + seconds);
 }
 
-/* A folder that hangs or is not mounted is no fault of the settings, so it is accepted. */
-static bool stage_all(const struct strings *items, struct error *err)
+static bool stage_user_exports(const char *list, struct error *err)
 {
+    char copy[PATH_MAX], *rest = copy;
+    COPY_TEXT(copy, list);
+    if (*list && !*shared.settings->user_exports)
+        return fail(err, STATUS_INVALID, "the first one takes a restart");
+    for (char *name; (name = strsep(&rest, ","));) {
+        size_t i = 0;
+        name = text_trim(name);
+        while (i < staged.count && strcmp(staged.items[i]->info.name, name))
+            i++;
+        if (*name && i == staged.count)
+            return fail(err, STATUS_INVALID, "there is no export named '%.64s'", name);
+        if (*name)
+            staged.as_user[i] = staged.items[i]->for_users = true;
+    }
+    return !*list || user_can_be_entered(err);
+}
+
+/* A folder that hangs or is not mounted is no fault of the settings, so it is accepted. */
+static bool stage_all(const struct settings *settings, struct error *err)
+{
+    const struct strings *items = &settings->exports;
     for (size_t i = 0; i < items->count; i++)
         if (!stage_one(items->items[i], err))
             return fail_within(err, "exports: '%.100s'", items->items[i]);
+    if (!stage_user_exports(settings->user_exports, err))
+        return fail_within(err, "user_exports");
     probe_and_wait(&staged, STAGE_SECONDS);
     for (size_t i = 0; i < staged.count; i++) {
         struct export *export = staged.items[i];
@@ -136,7 +159,7 @@ bool exports_stage(const struct settings *settings, struct error *err)
     if (!known_mounts_load(err))
         return false;
     pthread_mutex_lock(&shared.lock);
-    bool ok = stage_all(&settings->exports, err);
+    bool ok = stage_all(settings, err);
     pthread_mutex_unlock(&shared.lock);
     return ok;
 }
@@ -146,8 +169,10 @@ void exports_settle(bool keep)
     pthread_mutex_lock(&shared.lock);
     if (keep)
         offered = staged;
-    for (size_t i = 0; i < offered.count; i++)
+    for (size_t i = 0; i < offered.count; i++) {
         offered.items[i]->info.read_only = offered.read_only[i];
+        offered.items[i]->for_users = offered.items[i]->info.as_user = offered.as_user[i];
+    }
     staged.count = 0;
     pthread_mutex_unlock(&shared.lock);
 }
@@ -242,6 +267,7 @@ bool exports_start(const struct settings *settings, struct error *err)
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&shared.changed, &attributes);
     pthread_condattr_destroy(&attributes);
+    shared.settings = settings;
     COPY_TEXT(shared.node, settings->node_name);
     shared.timeout = settings->export_timeout;
     known_mounts_start(settings->state_dir);
@@ -319,13 +345,23 @@ bool exports_left_threads(void)
 
 /* ---- Finding and using one ---- */
 
-static struct export *find_for(const char *name, bool writing, struct error *err)
+static bool is_for(const struct export *export, const struct actor *actor)
+{
+    return export->info.as_user ? *actor->user : actor->rights != RIGHTS_USER;
+}
+
+static struct export *find_for(const char *name, bool writing, const struct actor *actor,
+                               struct error *err)
 {
     struct export *export = find(&offered, name);
     if (!export)
         error_set(err, STATUS_UNKNOWN_EXPORT,
                   "%s has no export named '%.64s': add it there with --export NAME=DIR",
                   shared.node, name);
+    else if (!is_for(export, actor))
+        error_set(err, STATUS_FORBIDDEN, "the export '%s' on %s %s", name, shared.node,
+                  export->info.as_user ? "is reached only as a user: name a 'user' to act for"
+                                       : "is not open to users: it is not one of user_exports");
     else if (writing && export->info.read_only)
         error_set(err, STATUS_READ_ONLY, "the export '%s' on %s is read-only", name, shared.node);
     else
@@ -339,10 +375,11 @@ static bool is_usable(const struct export *export, struct error *err)
     return export->resolved && state != EXPORT_HUNG && state != EXPORT_UNMOUNTED;
 }
 
-bool exports_find(const char *name, bool for_writing, struct export_info *info, struct error *err)
+bool exports_find(const char *name, bool for_writing, const struct actor *actor,
+                  struct export_info *info, struct error *err)
 {
     pthread_mutex_lock(&shared.lock);
-    const struct export *export = find_for(name, for_writing, err);
+    const struct export *export = find_for(name, for_writing, actor, err);
     bool ok = export && is_usable(export, err);
     if (ok)
         *info = export->info;
@@ -367,13 +404,65 @@ bool exports_find_folder(const char *folder, char name[NAME_SIZE], struct error 
            fail(err, STATUS_UNKNOWN_EXPORT, "%s does not export %.300s", shared.node, folder);
 }
 
-json_t *exports_describe(void)
+/* How much of `path` is the export's folder, as that was written or with its links resolved. */
+static int held_length(const struct export *export, const char *path)
+{
+    char given[PATH_MAX];
+    COPY_TEXT(given, export->given);
+    if (export->resolved && path_within(path, export->info.folder + 1))
+        return (int)strlen(export->info.folder + 1);
+    return *given == '/' && path_clean(given, &(struct error){0}) && path_within(path, given)
+               ? (int)strlen(given)
+               : -1;
+}
+
+static bool fail_outside(const char *path, const struct actor *actor, struct error *err)
+{
+    char list[sizeof err->detail] = "";
+    for (size_t i = 0; i < offered.count; i++)
+        if (is_for(offered.items[i], actor))
+            snprintf(strchr(list, '\0'), sizeof list - strlen(list), "%s%s (%s)", *list ? ", " : "",
+                     offered.items[i]->given, offered.items[i]->info.name);
+    return fail(err, STATUS_UNKNOWN_EXPORT, "/%.150s is in no export of %s that is open to you%s%s",
+                path, shared.node, *list ? "; those are " : ", which has none", list);
+}
+
+/* The deepest export wins. Of equals, one that can be written, and then the caller's kind. */
+bool exports_locate(char name[NAME_SIZE], char path[PATH_MAX], bool for_writing,
+                    const struct actor *actor, struct error *err)
+{
+    int best = -1, length = 0;
+    if (strcmp(name, ABSOLUTE_PATH))
+        return true;
+    pthread_mutex_lock(&shared.lock);
+    for (size_t i = 0; i < offered.count; i++) {
+        const struct export *export = offered.items[i];
+        int held = held_length(export, path);
+        int rank = 4 * held + 2 * !(for_writing && export->info.read_only) +
+                   (export->info.as_user == (actor->rights != RIGHTS_ADMINISTRATOR));
+        if (held >= 0 && rank > best && is_for(export, actor)) {
+            best = rank;
+            length = held + (path[held] == '/');
+            snprintf(name, NAME_SIZE, "%s", export->info.name);
+        }
+    }
+    bool found = best >= 0 || fail_outside(path, actor, err);
+    pthread_mutex_unlock(&shared.lock);
+    memmove(path, path + length, strlen(path + length) + 1);
+    return found;
+}
+
+json_t *exports_describe(const struct actor *actor)
 {
     json_t *list = json_array();
-    struct export_health export;
-    for (size_t i = 0; exports_health(i, &export); i++)
-        json_array_append_new(
-            list, json_pack("{ss sb}", "name", export.name, "read_only", export.read_only));
+    pthread_mutex_lock(&shared.lock);
+    for (size_t i = 0; i < offered.count; i++) {
+        const struct export_info *info = &offered.items[i]->info;
+        if (!actor || actor->rights != RIGHTS_USER || info->as_user)
+            json_array_append_new(list, json_pack("{ss sb sb}", "name", info->name, "read_only",
+                                                  info->read_only, "as_user", info->as_user));
+    }
+    pthread_mutex_unlock(&shared.lock);
     return list;
 }
 
@@ -381,7 +470,8 @@ void exports_submit(const char *name, struct export_job *job)
 {
     struct error err;
     pthread_mutex_lock(&shared.lock);
-    job->export = find_for(name, job->writes, &err);
+    job->export = find_for(name, job->writes, &job->actor, &err);
+    job->as_user = job->export && job->export->info.as_user;
     jobs_add(&shared, job, true, job->export ? NULL : &err);
     pthread_mutex_unlock(&shared.lock);
 }

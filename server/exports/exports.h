@@ -8,13 +8,18 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "storage/confine.h"
+#include "storage/user.h"
 
 struct export_info {
     char name[NAME_SIZE];
     char folder[PATH_MAX]; /* absolute, with no symlink in it */
     char mount[PATH_MAX];  /* for root_check_mount; "" if it is on the root file system */
     bool read_only;
+    bool as_user; /* it is one of user_exports */
 };
+
+/* In place of an export's name, this says that the path starts at the file system's root. */
+#define ABSOLUTE_PATH "/"
 
 /* The state folder must be there. */
 bool exports_start(const struct settings *settings, struct error *err);
@@ -28,14 +33,18 @@ bool exports_stage(const struct settings *settings, struct error *err);
 void exports_settle(bool keep);
 
 /*
- * Copies the export. Fails with UNKNOWN_EXPORT, with READ_ONLY if `for_writing`, with
- * UNAVAILABLE if it hangs, and with NOT_MOUNTED if it was not mounted at the last look.
+ * Copies the export. Fails with UNKNOWN_EXPORT, with FORBIDDEN if it is not for that actor, with
+ * READ_ONLY if `for_writing`, and with UNAVAILABLE or NOT_MOUNTED as the last look found it.
  */
-bool exports_find(const char *name, bool for_writing, struct export_info *info, struct error *err);
+bool exports_find(const char *name, bool for_writing, const struct actor *actor,
+                  struct export_info *info, struct error *err);
+/* For an ABSOLUTE_PATH, sets the export that holds it, and the path within that. */
+bool exports_locate(char name[NAME_SIZE], char path[PATH_MAX], bool for_writing,
+                    const struct actor *actor, struct error *err);
 /* The name of the export whose folder that is, whatever its state. Fails with UNKNOWN_EXPORT. */
 bool exports_find_folder(const char *folder, char name[NAME_SIZE], struct error *err);
-/* [{name, read_only}] */
-json_t *exports_describe(void);
+/* [{name, read_only, as_user}]. An ordinary user gets the user exports. `actor` may be NULL. */
+json_t *exports_describe(const struct actor *actor);
 
 /* ---- Work on an export's threads ---- */
 
@@ -53,6 +62,7 @@ json_t *exports_describe(void);
 struct export_job {
     struct job job;
     void (*answer)(struct export_job *job, const struct error *err); /* optional */
+    struct actor actor; /* on a user export, `run` is called as that user */
     bool writes;
     bool lengthy; /* may outlast export_timeout, so it is given up only if the whole export hangs */
 
@@ -60,6 +70,8 @@ struct export_job {
     struct export_info info;
     struct root root;
     struct export *export;
+    bool as_user;
+    struct user user;
     struct job finishing; /* private */
 };
 

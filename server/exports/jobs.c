@@ -55,18 +55,27 @@ static void give_answer(struct ticket *ticket, const struct error *err)
     shared->answering--;
 }
 
+static bool enter_user(struct export_job *job, struct error *err)
+{
+    return !job->as_user || user_enter(&job->user, err);
+}
+
 static bool work(struct ticket *ticket, struct error *err)
 {
     struct export_job *job = ticket->job;
-    if (ticket->opens && !export_open(ticket->export, &job->info, &job->root, err))
+    const struct settings *settings = ticket->export->shared->settings;
+    if ((ticket->opens && job->as_user && !user_find(&job->actor, settings, &job->user, err)) ||
+        !enter_user(job, err))
         return false;
+    bool ok = !ticket->opens || export_open(ticket->export, &job->info, &job->root, err);
     current = ticket;
-    if (!ticket->given_up)
+    if (ok && !ticket->given_up)
         ticket->calls.run(&job->job);
     current = NULL;
-    if (ticket->opens)
+    if (ok && ticket->opens)
         root_close(&job->root);
-    return true;
+    user_leave();
+    return ok;
 }
 
 /* The lock is held. */
@@ -107,7 +116,9 @@ static void run_finishing(struct job *pooled)
 {
     struct export_job *job = (void *)((char *)pooled - offsetof(struct export_job, finishing));
     struct export *export = job->export;
-    job->job.run(&job->job);
+    if (enter_user(job, &(struct error){0}))
+        job->job.run(&job->job);
+    user_leave();
     job->job.done(&job->job);
     pthread_mutex_lock(&export->shared->lock);
     count_end(export);

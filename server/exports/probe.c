@@ -52,7 +52,9 @@ static bool open_mounted(struct look *look, struct root *root)
     if (!root_open(root, info->folder, &look->fault))
         return explain_errno(look, info->folder);
     root_find_mount(root, now);
+    const struct user *paused = user_pause();
     known_mounts_add(now);
+    user_resume(paused);
     known_mounts_find(info->folder, info->mount);
     if (path_within(now, info->mount))
         return true;
@@ -81,12 +83,18 @@ bool export_open(struct export *export, struct export_info *info, struct root *r
 {
     pthread_mutex_lock(&export->shared->lock);
     struct look look = {.info = export->info};
-    bool resolves = !export->resolved || export->resolve_again;
+    bool resolves = !export->resolved || export->resolve_again, for_users = export->for_users;
     export->resolve_again = false;
     pthread_mutex_unlock(&export->shared->lock);
 
     bool found = !resolves || resolve(&look, export->given);
     bool ok = found && open_mounted(&look, root);
+
+    /* The gateway's user, or any one user, may have no access. That says nothing of the others. */
+    if (!ok && for_users && look.fault.code == STATUS_PERMISSION) {
+        *err = look.fault;
+        return false;
+    }
 
     pthread_mutex_lock(&export->shared->lock);
     if (resolves && found) {
@@ -120,7 +128,7 @@ static void probe(struct job *job)
         root_close(&root);
     }
     pthread_mutex_lock(&export->shared->lock);
-    export->write_errno = write_errno;
+    export->write_errno = export->for_users && write_errno != EROFS ? 0 : write_errno;
     export->probing_since = 0;
     export->silent = false;
     if (export->resolve_again) /* a reload came in mid-probe */

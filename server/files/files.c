@@ -17,9 +17,13 @@ enum {
 
 static void serve_exports(json_t *args, struct callback callback)
 {
-    (void)args;
-    callback_ok(callback,
-                json_pack("{ss so}", "node", peers_self(), "exports", exports_describe()));
+    struct actor actor;
+    struct error err;
+    if (codec_decode(&actor_codec, args, &actor, &err))
+        callback_ok(callback, json_pack("{ss so}", "node", peers_self(), "exports",
+                                        exports_describe(&actor)));
+    else
+        callback_error(callback, &err);
 }
 
 bool files_start(const struct settings *settings, struct error *err)
@@ -29,9 +33,10 @@ bool files_start(const struct settings *settings, struct error *err)
     return store_start(settings->state_dir, err);
 }
 
-void files_list_exports(const char *node, struct callback callback)
+void files_list_exports(const char *node, const struct actor *actor, struct callback callback)
 {
-    peers_call(node, "files.exports", json_object(), LISTING_SECONDS, callback);
+    peers_call_for(actor, node, "files.exports", codec_encode(&actor_codec, actor), LISTING_SECONDS,
+                   callback);
 }
 
 void files_list(const char *node, const struct file_address *address, const char *cursor,
@@ -40,7 +45,11 @@ void files_list(const char *node, const struct file_address *address, const char
     json_t *args =
         json_pack("{ss so so sI}", "export", address->export, "path", json_bytes(address->path),
                   "cursor", json_bytes(cursor), "limit", (json_int_t)limit);
-    peers_call(node, "files.list", args, LISTING_SECONDS, callback);
+    if (json_object_update_new(args, codec_encode(&actor_codec, &address->actor))) {
+        json_decref(args);
+        args = NULL;
+    }
+    peers_call_for(&address->actor, node, "files.list", args, LISTING_SECONDS, callback);
 }
 
 static bool check_not_staged(const char *path, struct error *err)
@@ -53,7 +62,7 @@ static bool check_not_staged(const char *path, struct error *err)
 bool file_address_set(struct file_address *address, const char *export, const char *path,
                       struct error *err)
 {
-    if (!name_valid(export))
+    if (!name_valid(export) && strcmp(export, ABSOLUTE_PATH))
         return fail(err, STATUS_UNKNOWN_EXPORT,
                     "'%.64s' cannot be an export: its name has letters, digits, '.', '_' and '-'",
                     export);

@@ -15,17 +15,18 @@ enum {
 struct file_address {
     char export[NAME_SIZE];
     char path[PATH_MAX]; /* clean */
+    struct actor actor;
 };
 
 bool files_start(const struct settings *settings, struct error *err);
 
 /* ---- Any thread ---- */
 
-/* Checks what can be checked without a disk. */
+/* Checks what can be checked without a disk. Leaves the actor as it is. */
 bool file_address_set(struct file_address *address, const char *export, const char *path,
                       struct error *err);
 /* These take this node or a peer. `cursor` is NULL for the first page. */
-void files_list_exports(const char *node, struct callback callback);
+void files_list_exports(const char *node, const struct actor *actor, struct callback callback);
 void files_list(const char *node, const struct file_address *address, const char *cursor,
                 int64_t limit, struct callback callback);
 

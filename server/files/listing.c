@@ -152,7 +152,9 @@ static bool read_arguments(const json_t *args, struct file_address *address, str
     if (!field_int(args, "limit", 1, LONGEST_LISTING, &limit, err))
         return false;
     page->limit = (size_t)limit;
-    return file_address_set(address, text_at(args, "export"), path, err) &&
+    return codec_decode(&actor_codec, args, &address->actor, err) &&
+           file_address_set(address, text_at(args, "export"), path, err) &&
+           exports_locate(address->export, address->path, false, &address->actor, err) &&
            decode_cursor(text_at(args, "cursor"), page->after, err);
 }
 
@@ -201,6 +203,7 @@ void listing_serve(json_t *args, struct callback callback)
         .job = {.job = {.run = make_listing, .done = free_listing}, .answer = answer_listing},
         .callback = callback};
     if (read_arguments(args, &asked->address, &asked->page, &asked->err)) {
+        asked->job.actor = asked->address.actor;
         exports_submit(asked->address.export, &asked->job);
         return;
     }

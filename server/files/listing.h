@@ -3,5 +3,6 @@
 
 #include "base/callback.h"
 
-/* Takes {export, path, cursor, limit}, from this node or from a peer, and trusts none of it. */
+/* Takes {export, path, cursor, limit} and an actor, from this node or from a peer, and trusts none
+ * of it. */
 void listing_serve(json_t *args, struct callback callback);

@@ -1,6 +1,7 @@
 /*
  * Each unfinished upload has a record in the state folder: a symlink with the staged file's name,
- * whose text is "export/path". A symlink is made in one step and needs no block of a full disk.
+ * whose text is "export/path", or "export:user/path". A symlink is made in one step and needs no
+ * block of a full disk.
  */
 #include "server/files/store.h"
 
@@ -28,19 +29,25 @@ static uint64_t this_run;
 /* Without its record an upload still works; only a crash would leave its staged file behind. */
 static void add_record(const struct store *store)
 {
-    char path[PATH_MAX], record[NAME_SIZE + PATH_MAX];
+    const struct file_address *address = &store->request->address;
+    char path[PATH_MAX], record[2 * NAME_SIZE + PATH_MAX];
     struct error ignored;
-    snprintf(record, sizeof record, "%s/%s", store->request->address.export, store->place.path);
+    const struct user *paused = user_pause();
+    snprintf(record, sizeof record, "%s%s%s/%s", address->export, paused ? ":" : "",
+             paused ? address->actor.user : "", store->place.path);
     if (path_join(path, records, store->staged, &ignored) && symlink(record, path))
         log_info("api", "cannot record an upload in the state folder: %m");
+    user_resume(paused);
 }
 
 static void drop_record(const char *staged)
 {
     char path[PATH_MAX];
     struct error ignored;
+    const struct user *paused = user_pause();
     if (path_join(path, records, staged, &ignored))
         unlink(path);
+    user_resume(paused);
 }
 
 /* The record stays for the next start unless the file is known to be gone. */
@@ -79,11 +86,12 @@ static void free_leftover(struct job *job)
 
 static void sweep_one(DIR *folder, const char *staged)
 {
-    char record[NAME_SIZE + PATH_MAX] = "", *path = record;
+    char record[2 * NAME_SIZE + PATH_MAX] = "", *path = record;
     struct error ignored;
     if (readlinkat(dirfd(folder), staged, record, sizeof record - 1) < 0)
         return;
-    const char *export = strsep(&path, "/");
+    char *user = strsep(&path, "/");
+    const char *export = strsep(&user, ":");
     struct leftover *left = calloc(1, sizeof *left);
     if (!left || !file_address_set(&left->address, export, path ? path : "", &ignored)) {
         free(left);
@@ -91,6 +99,8 @@ static void sweep_one(DIR *folder, const char *staged)
     }
     left->job.job = (struct job){.run = remove_leftover, .done = free_leftover};
     left->job.writes = true;
+    left->job.actor.rights = RIGHTS_FOR_USER;
+    COPY_TEXT(left->job.actor.user, user ? user : "");
     memcpy(left->staged, staged, STAGED_NAME_SIZE);
     exports_submit(export, &left->job);
 }
@@ -140,7 +150,7 @@ static bool check_room(const struct store *store, struct error *err)
     struct statvfs disk;
     if (store->request->size <= 0 || fstatvfs(store->fd, &disk) || !disk.f_blocks)
         return true;
-    uint64_t room = (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+    uint64_t room = (uint64_t)(user_present_uid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
     return (uint64_t)store->request->size <= room ||
            fail(err, STATUS_NO_SPACE,
                 "no space: the file has %" PRId64 " bytes, and its file system %" PRIu64 " free",

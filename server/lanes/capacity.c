@@ -123,8 +123,8 @@ void lane_warm(const char *peer)
     struct lanes *lanes = lanes_instance();
     struct error ignored;
     if (capacity_left(lanes) > 1 && !lane_to(lanes, peer, 0) &&
-        transports_checked(&lanes->transports) && lanes_welcome(&ignored))
-        setup_ask(lanes, peer, 0, false);
+        transports_checked(&lanes->transports) && lanes_admit(NULL, &ignored))
+        setup_ask(lanes, peer, 0, NULL);
 }
 
 /* Takes the peers in turn, so that those that are down do not keep the others out. */
@@ -133,22 +133,42 @@ static void keep_open(struct lanes *lanes)
     struct error ignored;
     struct strings peers = {0};
     if (clock_now() < lanes->keep_open_at || lanes->stats.waiting || !capacity_left(lanes) ||
-        !transports_checked(&lanes->transports) || !lanes_welcome(&ignored))
+        !transports_checked(&lanes->transports) || !lanes_admit(NULL, &ignored))
         return;
     lanes->keep_open_at = clock_now() + KEEP_OPEN_SECONDS;
     peers_names(&peers, &ignored);
     for (size_t i = 0, tries = capacity_left(lanes); i < peers.count && tries; i++) {
         const char *peer = peers.items[lanes->keep_open_turn++ % peers.count];
         if (!lane_to(lanes, peer, 0)) {
-            setup_ask(lanes, peer, 0, false);
+            setup_ask(lanes, peer, 0, NULL);
             tries--;
         }
     }
     strings_free(&peers);
 }
 
+static void give_way(struct lane *lane)
+{
+    lane->gives_way = true;
+    retire(lane, true);
+}
+
+bool capacity_vacate(struct lanes *lanes)
+{
+    bool left = false;
+    for (struct lane *lane = lanes->list; lane && jobs_hold_node(); lane = lane->next) {
+        left |= is_idle(lane) || lane->state == LANE_CLOSING;
+        if (is_idle(lane) && !lane->retiring)
+            give_way(lane);
+    }
+    return left;
+}
+
 void capacity_tend(struct lanes *lanes)
 {
+    for (struct lane *lane = lanes->list; lane && jobs_hold_node(); lane = lane->next)
+        if (is_idle(lane) && !lane->retiring && clock_now() - lane->idle_since > FIRST_USE_SECONDS)
+            give_way(lane);
     if (!lanes->settings->lazy_conn) {
         keep_open(lanes);
         return;

@@ -13,12 +13,13 @@
 #define EXIT_SECONDS 5.0
 
 struct drain {
+    struct loop_task task;
     struct lanes *owner;
     struct awaited stored;
     struct callback callback;
     struct timer timer;
     double deadline;
-    bool drained;
+    enum drain_change change;
     struct drain *prev, *next;
 };
 
@@ -50,23 +51,41 @@ bool drain_load(struct lanes *lanes, struct error *err)
     return true;
 }
 
+json_t *lanes_holds(void)
+{
+    bool drained = lanes_stats().drained;
+    json_t *holds = jobs_describe();
+    if (drained)
+        json_array_insert_new(
+            holds, 0, json_pack("{ss sn sn sn}", "owner", "administrator", "job", "user", "since"));
+    return json_pack("{sb so}", "drained", drained, "holds", holds);
+}
+
 static void conclude(struct drain *drain, const struct error *err)
 {
     if (err)
         callback_error(drain->callback, err);
     else
-        callback_ok(drain->callback, json_pack("{sb}", "drained", drain->drained));
+        callback_ok(drain->callback, lanes_holds());
     await_cancel(&drain->stored);
     timer_cancel(drain->owner->loop, &drain->timer);
     DL_DELETE(drain->owner->drains, drain);
     free(drain);
 }
 
+static bool has_to_wait(const struct drain *drain)
+{
+    struct lanes *lanes = drain->owner;
+    if (drain->change >= DRAIN_READ_JOBS)
+        return capacity_vacate(lanes);
+    return drain->change == DRAIN_SET && lanes->stats.drained && lanes->list;
+}
+
 static void await_workers(void *arg)
 {
     struct drain *drain = arg;
-    const struct lanes *lanes = drain->owner;
-    if (!drain->drained || !lanes->stats.drained || !lanes->list)
+    struct lanes *lanes = drain->owner;
+    if (!has_to_wait(drain))
         conclude(drain, NULL);
     else if (clock_now() > drain->deadline)
         conclude(drain, &(struct error){STATUS_TIMEOUT, "a killed worker has not exited, and still "
@@ -92,7 +111,7 @@ static void end_lanes(struct lanes *lanes)
 {
     struct error why;
     struct lane *lane, *after;
-    if (lanes_welcome(&why))
+    if (lanes_admit(NULL, &why))
         return;
     DL_FOREACH_SAFE(lanes->list, lane, after) {
         if (lane->state == LANE_CLOSING)
@@ -102,35 +121,70 @@ static void end_lanes(struct lanes *lanes)
     }
 }
 
-static void change(void *context, json_t *args, struct callback callback)
+static void set_drained(struct drain *drain)
 {
-    struct lanes *lanes = context;
-    struct drain *drain = calloc(1, sizeof *drain);
+    struct lanes *lanes = drain->owner;
+    bool drained = drain->change == DRAIN_SET;
+    if (lanes->stats.drained != drained) {
+        log_trace("lanes", drained ? "drained" : "no longer drained");
+        events_publish("drain", json_pack("{sb}", "drained", drained));
+    }
+    lanes->stats.drained = drained;
+    if (drained)
+        end_lanes(lanes);
+    lanes_publish(lanes);
+    streams_schedule(lanes);
+    journal_call(store, json_pack("{sb}", "drained", drained),
+                 loop_await(lanes->loop, &drain->stored, stored, drain));
+}
+
+static void make_change(struct loop_task *task)
+{
+    struct drain *drain = (struct drain *)task;
+    drain->deadline = clock_now() + EXIT_SECONDS;
+    DL_APPEND(drain->owner->drains, drain);
+    if (drain->change == DRAIN_READ_JOBS)
+        jobs_refresh();
+    if (drain->change >= DRAIN_READ_JOBS)
+        await_workers(drain);
+    else
+        set_drained(drain);
+}
+
+void lanes_drain(enum drain_change change, struct callback callback)
+{
+    struct drain *drain = malloc(sizeof *drain);
     if (!drain) {
         callback_ok(callback, NULL);
         return;
     }
-    *drain = (struct drain){.owner = lanes,
-                            .callback = callback,
-                            .deadline = clock_now() + EXIT_SECONDS,
-                            .drained = bool_at(args, "drained")};
-    DL_APPEND(lanes->drains, drain);
-    if (lanes->stats.drained != drain->drained) {
-        log_trace("lanes", drain->drained ? "drained" : "no longer drained");
-        events_publish("drain", json_deep_copy(args));
-    }
-    lanes->stats.drained = drain->drained;
-    end_lanes(lanes);
-    lanes_publish(lanes);
-    streams_schedule(lanes);
-    journal_call(store, json_deep_copy(args),
-                 loop_await(lanes->loop, &drain->stored, stored, drain));
+    *drain = (struct drain){
+        .task.run = make_change, .owner = lanes_instance(), .callback = callback, .change = change};
+    if (loop_post(drain->owner->loop, &drain->task))
+        return;
+    callback_fail(callback, STATUS_STOPPING, "the gateway is stopping");
+    free(drain);
 }
 
-void lanes_drain(bool drained, struct callback callback)
+static void serve_vacate(json_t *args, struct callback callback)
 {
-    struct lanes *lanes = lanes_instance();
-    loop_call_with(lanes->loop, change, lanes, json_pack("{sb}", "drained", drained), callback);
+    (void)args;
+    lanes_drain(DRAIN_VACATE, callback);
+}
+
+/* The lanes of an earlier job's transfers close too. Those transfers resume. */
+static void jobs_changed(void *lanes, bool begun)
+{
+    if (begun)
+        end_lanes(lanes);
+    streams_schedule(lanes);
+}
+
+void drain_start(struct lanes *lanes)
+{
+    lanes->jobs_listener = (struct jobs_listener){jobs_changed, lanes, NULL};
+    jobs_listen(&lanes->jobs_listener);
+    peers_serve("lanes.vacate", NULL, serve_vacate);
 }
 
 void drain_stop(struct lanes *lanes, const struct error *why)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/net.h"
+#include "server/jobs/jobs.h"
 #include "server/lanes/agreement.h"
 #include "server/lanes/lanes.h"
 #include "server/lanes/streams.h"
@@ -43,6 +44,7 @@ struct lane {
     enum lane_state state;
     struct agreement agreement;
     bool needed; /* work waits for it, so an idle lane may be closed for its sake */
+    struct actor asked_for;
     int unit, peer_unit;
     unsigned unit_choices; /* the units of the end that has more */
     cpu_set_t near;
@@ -96,6 +98,7 @@ struct lanes {
     struct timer placing;
 
     struct drain *drains;
+    struct jobs_listener jobs_listener;
     struct error stopping;  /* its code is set once the gateway stops */
     double hang_up_seconds; /* that the workers then have to close */
     atomic_uint untold;     /* peers that have yet to hear of that */
@@ -161,6 +164,8 @@ struct lane *capacity_idlest(const struct lanes *lanes, int unit);
 void capacity_free_context(struct lanes *lanes, int unit);
 /* Whether a lane is about to close, and so let another fit. */
 bool capacity_is_coming(const struct lanes *lanes);
+/* On a node that a job holds: has each idle lane close. Returns whether one is still to. */
+bool capacity_vacate(struct lanes *lanes);
 /* Closes lanes that have been idle too long, and opens those that lazy_conn = no asks for. */
 void capacity_tend(struct lanes *lanes);
 
@@ -208,7 +213,7 @@ void trials_passed(struct lane *trial);
 /* setup.c */
 void setup_start(struct lanes *lanes);
 /* Asks the peer for a lane. The streams that wait hear of the outcome. */
-void setup_ask(struct lanes *lanes, const char *peer, int rail, bool needed);
+void setup_ask(struct lanes *lanes, const char *peer, int rail, const struct actor *needed_by);
 /* The worker's `checked`, `opened` and `connected`. */
 void setup_heard(struct lane *lane, const char *op, json_t *message);
 
@@ -230,4 +235,5 @@ void probes_free(struct lanes *lanes);
 /* drain.c */
 /* At start, off the loop. */
 bool drain_load(struct lanes *lanes, struct error *err);
+void drain_start(struct lanes *lanes);
 void drain_stop(struct lanes *lanes, const struct error *why);

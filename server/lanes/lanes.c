@@ -34,6 +34,11 @@ bool lanes_welcome(struct error *err)
                 peers_self());
 }
 
+bool lanes_admit(const struct actor *actor, struct error *err)
+{
+    return lanes_welcome(err) && jobs_admit(actor, err);
+}
+
 static void replace(json_t **snapshot, json_t *fresh)
 {
     json_decref(*snapshot);
@@ -191,6 +196,7 @@ void lanes_schedule_tick(struct lanes *lanes)
 
 static void begin(void)
 {
+    drain_start(&instance);
     transports_tend(&instance.transports);
     transports_changed(&instance);
     lanes_schedule_tick(&instance);

@@ -33,8 +33,16 @@ struct lane_stats {
 };
 struct lane_stats lanes_stats(void);
 
-/* Drains the node or undoes that. Answers {drained} once it is stored and no endpoint is open. */
-void lanes_drain(bool drained, struct callback callback);
+enum drain_change {
+    DRAIN_SET,
+    DRAIN_UNDO,
+    DRAIN_READ_JOBS, /* the prolog or the epilog has changed job_dir */
+    DRAIN_VACATE,    /* a job's transfer has ended, so its lanes are to close */
+};
+/* Answers lanes_holds, once the change is stored and the endpoints that must close have closed. */
+void lanes_drain(enum drain_change change, struct callback callback);
+/* {drained, holds} */
+json_t *lanes_holds(void);
 
 /*
  * Measures a lane to `peer`. `kind` is "latency" or "bandwidth". The result is {peer, kind,

@@ -26,6 +26,7 @@ struct open_request {
     uint64_t lane;
     int rail;
     bool needed;
+    struct actor actor;
     struct offer offer;
 };
 
@@ -41,6 +42,7 @@ struct open_reply {
 
 static CODEC(open_request, FIELD(open_request, lane), FIELD(open_request, rail),
              FIELD(open_request, needed, .initial = true),
+             NESTED(open_request, actor, "actor", actor),
              NESTED(open_request, offer, "offer", offer, .presence = REQUIRED));
 static CODEC(open_reply, FIELD(open_reply, node), FIELD(open_reply, ip), FIELD(open_reply, pid),
              NESTED(open_reply, agreement, "terms", agreement, .presence = REQUIRED),
@@ -216,16 +218,19 @@ static void open_replied(uint64_t id, json_t *result, const struct error *err)
         lane_close(lane, &why, NO_CALLBACK);
 }
 
-void setup_ask(struct lanes *lanes, const char *peer, int rail, bool needed)
+void setup_ask(struct lanes *lanes, const char *peer, int rail, const struct actor *needed_by)
 {
     struct error err;
     uint64_t id = random_u64() | 1;
-    struct open_request request = {.lane = id ^ 1, .rail = rail, .needed = needed};
+    struct open_request request = {.lane = id ^ 1, .rail = rail, .needed = needed_by != NULL};
+    if (needed_by)
+        request.actor = *needed_by;
     struct lane *lane = make_offer(lanes, peer, &request.offer, &err)
                             ? lane_new(lanes, id, peer, rail, &err)
                             : NULL;
     if (lane) {
-        lane->needed = needed;
+        lane->needed = request.needed;
+        lane->asked_for = request.actor;
         if (lane_is_trial(lane))
             trials_narrow(lanes, peer, &request.offer);
         else
@@ -284,7 +289,7 @@ static bool agree(const struct lanes *lanes, const char *peer, const struct offe
 static bool accept_lane(struct lanes *lanes, const char *peer, const struct open_request *request,
                         struct open_reply *reply, struct error *err)
 {
-    if (!lanes_welcome(err) || !peers_check(peer, err) ||
+    if (!lanes_admit(&request->actor, err) || !peers_check(peer, err) ||
         !agree(lanes, peer, &request->offer, reply, err))
         return false;
     if (reply->declined)

@@ -11,7 +11,8 @@
 
 #define LOOK_AGAIN_SECONDS 0.1
 enum {
-    REFUSALS_BEFORE_SHARING = 3
+    REFUSALS_BEFORE_SHARING = 3,
+    MOST_OF_ONE_USER = MOST_STREAMS / 2 /* that send on one lane */
 };
 
 static int rail_of(const struct stream *stream)
@@ -76,19 +77,30 @@ static struct lane *find_lane(struct lanes *lanes, struct stream *stream)
         return NULL;
     if (!capacity_make(lanes, strcmp(stream->peer, peers_self()) ? 1 : 2, true, &stream->waiting))
         return capacity_is_coming(lanes) ? NULL : any;
-    setup_ask(lanes, stream->peer, rail_of(stream), true);
+    setup_ask(lanes, stream->peer, rail_of(stream), &stream->actor);
     return NULL;
 }
 
 static bool may_run(const struct lanes *lanes, const struct stream *stream, struct error *err)
 {
-    if (!lanes_welcome(err))
+    if (!lanes_admit(&stream->actor, err))
         return false;
     if (lanes->settings->max_endpoints < 2 && !strcmp(stream->peer, peers_self()))
         return fail(err, STATUS_NO_TRANSPORT,
                     "a lane within one node has two endpoints: raise max_endpoints on %s",
                     stream->peer);
     return true;
+}
+
+static bool has_share_left(const struct lane *lane, const struct stream *stream)
+{
+    unsigned count = 0;
+    if (stream->actor.rights != RIGHTS_USER || lane->sending < MOST_OF_ONE_USER)
+        return true;
+    for (const struct stream *other = lane->owner->placed; other; other = other->next)
+        count += other->lane == lane && !other->receives &&
+                 !strcmp(other->actor.user, stream->actor.user);
+    return count < MOST_OF_ONE_USER;
 }
 
 static void place(struct lanes *lanes, struct stream *stream)
@@ -104,6 +116,10 @@ static void place(struct lanes *lanes, struct stream *stream)
                   "allow_fallback is false, and only %s is left: %s", lane->agreement.transport,
                   lane->agreement.fallback);
         finish(lanes, stream, NULL, &err);
+    } else if (lane && !has_share_left(lane, stream)) {
+        error_set(&stream->waiting, STATUS_BUSY,
+                  "the lane to %s carries %d of your transfers already", stream->peer,
+                  MOST_OF_ONE_USER);
     } else if (lane) {
         DL_DELETE(lanes->waiting, stream);
         lanes->stats.waiting--;
@@ -154,7 +170,12 @@ void streams_refuse(const struct lane *lane, const struct error *why, bool again
     DL_FOREACH_SAFE(lanes->waiting, stream, after) {
         if (rail_of(stream) != lane->rail || strcmp(stream->peer, peer))
             continue;
-        if (why->code == STATUS_BUSY) {
+        /* A job at the other end judged only the stream that the lane was asked for. */
+        if (why->code == STATUS_DRAINING || why->code == STATUS_CANCELLED) {
+            if (!strcmp(stream->actor.job, lane->asked_for.job) &&
+                !strcmp(stream->actor.user, lane->asked_for.user))
+                finish(lanes, stream, NULL, why);
+        } else if (why->code == STATUS_BUSY) {
             stream->waiting = *why;
             stream->retry_at = clock_now() + chance * fmin(0.5, 0.005 * exp2(stream->refusals));
             stream->refusals++;
@@ -173,7 +194,7 @@ void streams_refuse(const struct lane *lane, const struct error *why, bool again
 bool stream_join(struct stream *stream, uint64_t id, struct error *err)
 {
     struct lane *lane = lane_find(lanes_instance(), id, stream->peer);
-    if (!lanes_welcome(err))
+    if (!lanes_admit(&stream->actor, err))
         return false;
     if (!lane || lane->state < LANE_CONNECTING)
         return fail(err, STATUS_LANE_FAILED, "%s no longer has the lane", peers_self());

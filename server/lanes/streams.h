@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/text.h"
+#include "base/actor.h"
 #include "server/control/control.h"
 
 enum {
@@ -31,6 +31,7 @@ struct stream {
     int rail; /* the lane that it would like; it shares another if that cannot be had */
     int priority;
     bool allow_fallback;
+    struct actor actor;
 
     struct lane *lane;
     struct error waiting; /* why it has no lane yet, if there is more to it than the set-up */
@@ -43,6 +44,8 @@ struct stream {
 
 /* Whether lanes may be opened; else DRAINING or STOPPING. */
 bool lanes_welcome(struct error *err);
+/* The same, and whether the jobs on this node let that actor have a lane. It may be NULL. */
+bool lanes_admit(const struct actor *actor, struct error *err);
 
 /* Waits for a lane to the peer, by priority. Either `placed` or `ended` follows, never at once. */
 void stream_request(struct stream *stream);

@@ -48,7 +48,7 @@ static void postpone(struct lanes *lanes, const char *peer)
 void trials_tend(struct lanes *lanes)
 {
     struct error ignored;
-    if (!transports_checked(&lanes->transports) || !lanes_welcome(&ignored))
+    if (!transports_checked(&lanes->transports) || !lanes_admit(NULL, &ignored))
         return;
     for (struct lane *lane = lanes->list; lane; lane = lane->next) {
         double pause = lane->agreement.may_return ? SOON_SECONDS : SELDOM_SECONDS;
@@ -58,7 +58,8 @@ void trials_tend(struct lanes *lanes)
             postpone(lanes, lane->peer);
         } else if (clock_now() > lane->tried_at + pause) {
             postpone(lanes, lane->peer);
-            setup_ask(lanes, lane->peer, TRIAL_RAIL, lane->sending || lane->receiving);
+            setup_ask(lanes, lane->peer, TRIAL_RAIL,
+                      lane->sending || lane->receiving ? &(struct actor){0} : NULL);
         }
     }
 }

@@ -13,6 +13,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#define AS_USER ".as_user"
+
 static struct method {
     const char *name;
     struct loop *loop;
@@ -50,7 +52,8 @@ static void dispatch(const char *name, json_t *args, const char *from, const cha
 {
     const struct method *method = NULL;
     for (size_t i = 0; i < method_count; i++)
-        if (!strcmp(methods[i].name, name))
+        if (text_starts(name, methods[i].name) &&
+            (!name[strlen(methods[i].name)] || !strcmp(name + strlen(methods[i].name), AS_USER)))
             method = &methods[i];
     if (hung_up) {
         callback_fail(callback, STATUS_STOPPING, "the gateway is stopping");
@@ -82,6 +85,15 @@ void peers_call(const char *node, const char *method, json_t *args, double timeo
         client_call(node, method, args, timeout, callback);
         json_decref(args);
     }
+}
+
+void peers_call_for(const struct actor *actor, const char *node, const char *method, json_t *args,
+                    double timeout, struct callback callback)
+{
+    char name[NAME_SIZE];
+    snprintf(name, sizeof name, "%s%s", method,
+             actor->rights == RIGHTS_ADMINISTRATOR ? "" : AS_USER);
+    peers_call(node, name, args, timeout, callback);
 }
 
 void peers_receive(const struct signed_call *call, struct callback callback)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/actor.h"
 #include "base/loop.h"
 #include "base/settings.h"
 #include "base/text.h"
@@ -39,6 +40,13 @@ void peers_call(const char *node, const char *method, json_t *args, double timeo
                 struct callback callback);
 
 /*
+ * The same, for a method whose `args` hold the actor. A release that would ignore a user there, and
+ * act as itself, lacks the method's name with ".as_user", and so refuses.
+ */
+void peers_call_for(const struct actor *actor, const char *node, const char *method, json_t *args,
+                    double timeout, struct callback callback);
+
+/*
  * Offers a method, during start-up. It runs on `loop`; if that is NULL, on the caller's or an HTTP
  * thread, where it must not block. Its arguments gain "from", the calling node, and "local_ip",
  * our address on the call's connection. The method "ping" is built in: it gives node, version,
@@ -56,6 +64,10 @@ void peers_on_restart(struct loop *loop, call_fn *fn);
 enum {
     SIGNATURE_SIZE = 65
 };
+
+/* For text that any gateway of the cluster must be able to trust. Either key is accepted. */
+void peers_sign_text(const char *purpose, const char *text, char signature[SIGNATURE_SIZE]);
+bool peers_text_is_signed(const char *purpose, const char *text, const char *signature);
 
 struct signed_call {
     const char *method;

@@ -101,6 +101,26 @@ void sign_call(const char *key, const struct signed_call *call, char signature[S
     sign(key, head, call->body, call->size, signature);
 }
 
+void peers_sign_text(const char *purpose, const char *text, char signature[SIGNATURE_SIZE])
+{
+    struct cluster_keys valid;
+    signing_keys(&valid);
+    sign(valid.key[0], purpose, text, strlen(text), signature);
+}
+
+bool peers_text_is_signed(const char *purpose, const char *text, const char *signature)
+{
+    struct cluster_keys valid;
+    char expected[SIGNATURE_SIZE];
+    signing_keys(&valid);
+    for (size_t i = 0; i < COUNT_OF(valid.key) && *valid.key[i]; i++) {
+        sign(valid.key[i], purpose, text, strlen(text), expected);
+        if (secret_equal(expected, signature))
+            return true;
+    }
+    return false;
+}
+
 static void sign_reply(const char *key, const char *call_signature, unsigned status,
                        const char *instance, const char *body, size_t size,
                        char signature[SIGNATURE_SIZE])

@@ -7,6 +7,7 @@
 #include "server/transfers/calls/calls.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,6 +79,33 @@ static void describe_link(const struct root *root, const char *path, const struc
     close_fd(&link.folder);
 }
 
+static bool may_read(const struct place *place, struct error *err)
+{
+    int fd = openat(place->folder, place->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    bool denied = fd < 0 && errno == EACCES;
+    close_fd(&fd);
+    return !denied || fail(err, STATUS_PERMISSION, "cannot read %s: %s",
+                           *place->path ? place->path : ".", strerror(EACCES));
+}
+
+/* Judges by the nearest folder that exists. A copy opens up a folder that is the user's own. */
+static bool may_write(const struct root *root, const char *path, struct error *err)
+{
+    char nearest[PATH_MAX];
+    struct stat info;
+    int fd;
+    COPY_TEXT(nearest, path);
+    while ((fd = root_open_path(root, nearest, O_PATH | O_DIRECTORY, err)) < 0 && *nearest) {
+        char *slash = strrchr(nearest, '/');
+        *(slash ? slash : nearest) = '\0';
+    }
+    bool denied = fd >= 0 && !user_may_write(fd) && errno == EACCES &&
+                  (strcmp(nearest, path) || fstat(fd, &info) || info.st_uid != user_present_uid());
+    close_fd(&fd);
+    return !denied || fail(err, STATUS_PERMISSION, "cannot write %s: %s", *path ? path : ".",
+                           strerror(EACCES));
+}
+
 static void look(struct job *job)
 {
     struct inspection *inspection = (struct inspection *)job;
@@ -91,6 +119,8 @@ static void look(struct job *job)
     bool found = root_locate(root, path, flags, &place, err);
     bool ok = found ? call->writing || describe_source(&place, call, facts, err)
                     : call->writing && err->code == STATUS_NOT_FOUND;
+    if (ok && inspection->job.as_user)
+        ok = call->writing ? may_write(root, path, err) : may_read(&place, err);
     if (found && call->dereference)
         describe_link(root, path, &place, facts);
     close_fd(&place.folder);
@@ -104,6 +134,9 @@ static void answer(struct export_job *job, const struct error *refusal)
 {
     const struct inspection *inspection = (struct inspection *)job;
     struct error err = refusal ? *refusal : inspection->err;
+    if (!refusal && err.code == STATUS_PERMISSION && job->as_user)
+        error_prefix(&err, "%.200s/%.200s, as %s", job->info.folder, inspection->call.at.path,
+                     job->actor.user);
     if (err.code) {
         error_prefix(&err, "%s on %s", job->writes ? "destination" : "source", peers_self());
         callback_error(inspection->callback, &err);
@@ -127,13 +160,22 @@ static void serve_inspect(void *context, json_t *args, struct callback callback)
     } else if (!call_decode(&inspect_call_codec, args, &inspection->call, callback)) {
         free(inspection);
     } else {
+        struct inspect_call *call = &inspection->call;
         inspection->callback = callback;
         inspection->facts.rails = lanes_stats().rails;
         inspection->facts.max_endpoints = settings->max_endpoints;
         inspection->job = (struct export_job){.job = {.run = look, .done = discard},
                                               .answer = answer,
-                                              .writes = inspection->call.writing};
-        exports_submit(inspection->call.at.export, &inspection->job);
+                                              .actor = call->actor,
+                                              .writes = call->writing};
+        if (exports_locate(call->at.export, call->at.path, call->writing, &call->actor,
+                           &inspection->err)) {
+            COPY_TEXT(inspection->facts.export, call->at.export);
+            exports_submit(call->at.export, &inspection->job);
+        } else {
+            answer(&inspection->job, NULL);
+            free(inspection);
+        }
     }
 }
 

@@ -38,7 +38,7 @@ TEST(mistakes_are_named_before_anything_is_sent)
         {"ls --json=1", "--json takes no value"},
         {"cp a:d/x", "too few arguments"},
         {"peers b", "too many arguments"},
-        {"cp ./x b:d/x", "is not NODE:EXPORT/PATH"},
+        {"cp '' b:d/x", "a path is empty"},
         {"cp --existing newer a:d/x b:d/x", "replace|update|checksum|keep"},
         {"cp --rate-limit fast a:d/x b:d/x", "--rate-limit: expected bytes"},
         {"cp --priority 101 a:d/x b:d/x", "from -100 to 100"},

@@ -193,7 +193,7 @@ TEST(a_pool_runs_a_narrow_group_in_order)
 
 static const char *next_event(uint64_t *id)
 {
-    char *block = events_next(id);
+    char *block = events_next(id, "");
     test_defer(free, block);
     return block;
 }

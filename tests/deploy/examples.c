@@ -21,29 +21,14 @@ TEST(the_sample_configuration_starts_a_gateway)
     assert_int_equal(wait_exit(pid), 0);
 }
 
-/* Runs one of deploy/slurm's scripts for job 7, with Slurm's commands played by scripts. */
-static void run_for_slurm(const struct gateway *gateway, const char *script, const char *running)
+/* Runs deploy/slurm's health check, with scontrol played by a script. */
+static void check_for_slurm(const struct gateway *gateway)
 {
     const char *bin = format("%s/bin", test_dir());
-    write_text(format("%s/squeue", bin), format("#!/bin/sh\nprintf '%s'\n", running));
     write_text(format("%s/scontrol", bin), format("#!/bin/sh\necho \"$@\" >>%s/asked\n", bin));
     must("chmod +x %s/s*; PATH=%s:" BUILD_DIR "/bin PSMGATE_URL=%s PSMGATE_TOKEN=%s "
-         "SLURMD_NODENAME=a SLURM_JOB_ID=7 " SOURCE_DIR "/deploy/slurm/%s",
-         bin, bin, gateway->url, gateway->token, script);
-}
-
-TEST(slurm_drains_the_gateway_until_the_last_job_has_ended)
-{
-    struct cluster g = cluster_up("a,b");
-    expect(probe(g.a, "b", "latency"), 200);
-    run_for_slurm(g.a, "prolog", "");
-    assert_int_equal(json_array_size(endpoints_of(g.a)), 0);
-    run_for_slurm(g.a, "epilog", "7\\n8\\n");
-    expect(get(g.a, "/readyz"), 503);
-    run_for_slurm(g.a, "epilog", "7\\n");
-    expect(probe(g.a, "b", "latency"), 200);
-    gateway_stop(g.a);
-    run_for_slurm(g.a, "prolog", ""); /* a gateway that is down must not drain the node */
+         "SLURMD_NODENAME=a " SOURCE_DIR "/deploy/slurm/health-check",
+         bin, bin, gateway->url, gateway->token);
 }
 
 TEST(the_health_check_drains_a_node_whose_link_is_down)
@@ -56,10 +41,10 @@ TEST(the_health_check_drains_a_node_whose_link_is_down)
     gateway_set(a, "transports", "none");
     gateway_allow(a, "hfi1_0");
     gateway_start(a);
-    run_for_slurm(a, "health-check", "");
+    check_for_slurm(a);
     assert_false(exists(asked));
     must(SOURCE_DIR "/scripts/sample-sysfs down %s/sys hfi1_0", a->dir);
-    WAIT_FOR((run_for_slurm(a, "health-check", ""), exists(asked)));
+    WAIT_FOR((check_for_slurm(a), exists(asked)));
     assert_contains(read_text(asked), "update NodeName=a State=DRAIN Reason=");
     assert_contains(read_text(asked), "hfi1_0");
 }

@@ -104,6 +104,21 @@ TEST(an_option_that_the_release_lacks_is_refused_by_name)
                    "is the source");
 }
 
+TEST(the_release_is_never_asked_to_serve_a_user_as_itself)
+{
+    struct cluster g = start_mixed("old,new");
+    write_text(in(g.a, "x"), "x");
+    write_text(in(g.b, "x"), "x");
+    expect_problem(post_transfer(g.b, "old:data/x", "new:data/y", "'user':'nobody'"), 501,
+                   "unsupported", "old has no method");
+    expect_problem(post_transfer(g.b, "new:data/x", "old:data/y", "'user':'nobody'"), 501,
+                   "unsupported", "older release");
+    expect_problem(get(g.b, "/v1/files/data?node=old&user=nobody"), 501, "unsupported", "as_user");
+    expect_problem(post_transfer(g.b, "new:data/x", "old:data/y", "'preserve':['acl']"), 501,
+                   "unsupported", "preserve=acl");
+    assert_false(exists(in(g.a, "y")) || exists(in(g.b, "y")));
+}
+
 /* `nodes` names the source, and then the relays in the order of the chain. */
 static void broadcast(const char *nodes)
 {

@@ -29,7 +29,7 @@ function compareRoutes() {
     Object.entries(item).filter(([key]) => key !== 'parameters').map(([method, operation]) => {
       const query = [...item.parameters ?? [], ...operation.parameters ?? []].map(resolve)
         .filter((parameter) => parameter.in === 'query').map(({name}) => name).sort().join();
-      return `${method.toUpperCase()} ${path} ${operation['x-access']} ?${query}`;
+      return `${method.toUpperCase()} ${path} ${operation['x-access']}${operation['x-users'] ? '+users' : ''} ?${query}`;
     }));
   for (const route of inRouter.filter((r) => !inSpec.includes(r))) faults.add(`only in the router: ${route}`);
   for (const route of inSpec.filter((r) => !inRouter.includes(r))) faults.add(`only in the spec: ${route}`);

@@ -27,12 +27,14 @@ bool excludes_check(void *strings, struct error *err)
 CODEC(copy_options,
       FIELD(copy_options, existing, .choices = EXISTING_CHOICES),
       FIELD(copy_options, dry_run),
-      FIELD(copy_options, dereference, .initial = true));
+      FIELD(copy_options, dereference, .initial = true),
+      FIELD_AS(FLAGS, copy_options, preserve, .choices = "group|acl|owner"));
 
 CODEC(attempt_plan,
       FIELD(attempt_plan, transfer, .presence = REQUIRED),
       FIELD_NAMED(attempt_plan, run, "round", .presence = REQUIRED),
       INLINED(attempt_plan, options, copy_options),
+      NESTED(attempt_plan, actor, "actor", actor),
       FIELD(attempt_plan, resume),
       FIELD(attempt_plan, relay),
       FIELD(attempt_plan, stripe, .max = MOST_STRIPES - 1),
@@ -49,6 +51,7 @@ CODEC(start,
       FIELD(start, export),
       FIELD(start, folder),
       FIELD(start, mount),
+      FIELD(start, as_user),
       FIELD(start, far_export),
       FIELD(start, path),
       INLINED(start, plan, attempt_plan),

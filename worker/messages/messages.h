@@ -16,8 +16,7 @@
  */
 #pragma once
 
-#include "base/codec.h"
-#include "base/text.h"
+#include "base/actor.h"
 
 #include <limits.h>
 
@@ -39,6 +38,13 @@ enum existing {
 };
 #define EXISTING_CHOICES "replace|update|checksum|keep"
 
+/* The bits of `preserve`. */
+enum {
+    PRESERVE_GROUP = 1,
+    PRESERVE_ACL = 2,
+    PRESERVE_OWNER = 4
+};
+
 /*
  * The options that travel unchanged from a request, through the journal and the peers' calls, to
  * both workers. A new one needs a member here and a row in messages.c.
@@ -47,12 +53,14 @@ struct copy_options {
     enum existing existing;
     bool dry_run;
     bool dereference; /* a symlink that is named as either end is followed */
+    unsigned preserve;
 };
 
 /* What both ends of an attempt are told. */
 struct attempt_plan {
     uint64_t transfer, run;
     struct copy_options options;
+    struct actor actor;
     bool resume; /* an earlier attempt may have left something */
     bool relay;  /* the destination keeps a feed, to pass the data on */
     /* With more than one stripe, this attempt only sends ahead its share of the files' content. */
@@ -77,6 +85,7 @@ struct start {
     } role;
     char export[NAME_SIZE], folder[PATH_MAX];
     char mount[PATH_MAX];       /* the mount point that the export must be on, or "" */
+    bool as_user;               /* the export is reached as the plan's actor */
     char far_export[NAME_SIZE]; /* for a sender, the destination's */
     char path[PATH_MAX];        /* in the export */
     struct attempt_plan plan;

@@ -1,6 +1,5 @@
 #include "server/transfers/calls/calls.h"
 
-#include "server/exports/exports.h"
 #include "storage/confine.h"
 
 #include <string.h>
@@ -31,11 +30,13 @@ CODEC(inspect_call,
       INLINED(inspect_call, at, export_path),
       FIELD(inspect_call, writing),
       FIELD(inspect_call, measure),
-      FIELD(inspect_call, dereference, .initial = true));
+      FIELD(inspect_call, dereference, .initial = true),
+      NESTED(inspect_call, actor, "actor", actor));
 
 CODEC(facts,
       FIELD(facts, real),
       NESTED(facts, position, "position", position),
+      FIELD(facts, export),
       FIELD(facts, link),
       FIELD(facts, options),
       FIELD(facts, folder),
@@ -108,6 +109,14 @@ bool reply_decode(const struct codec *codec, const json_t *result, const struct 
     return false;
 }
 
+static bool is_used(const struct field *field, const struct copy_options *used, int choice)
+{
+    if (!field->choices || field_is_unset(field, used))
+        return !field_is_unset(field, used);
+    int value = *(const int *)((const char *)used + field->offset);
+    return field->type == FIELD_FLAGS ? value >> choice & 1 : value == choice;
+}
+
 bool options_list(const struct copy_options *used, struct strings *names, struct error *err)
 {
     bool ok = true;
@@ -117,9 +126,7 @@ bool options_list(const struct copy_options *used, struct strings *names, struct
             char name[128];
             int length = snprintf(name, sizeof name, "%s%s%.*s", field->key, *choice ? "=" : "",
                                   (int)strcspn(choice, "|"), choice);
-            if (!used ||
-                (!field_is_unset(field, used) &&
-                 (!*choice || *(const int *)((const char *)used + field->offset) == index)))
+            if (!used || is_used(field, used, index))
                 ok = strings_add(names, name, (size_t)length, err);
             choice = strchr(choice, '|');
             choice = choice ? choice + 1 : NULL;
@@ -132,12 +139,14 @@ bool start_prepare(struct start *start, enum role role, const struct export_path
                    const struct attempt_plan *plan, struct error *err)
 {
     struct export_info export;
-    if (!exports_find(at->export, role == ROLE_RECEIVE, &export, err))
+    struct export_path found = *at;
+    if (!exports_locate(found.export, found.path, role == ROLE_RECEIVE, &plan->actor, err) ||
+        !exports_find(found.export, role == ROLE_RECEIVE, &plan->actor, &export, err))
         return false;
-    *start = (struct start){.role = role, .plan = *plan};
+    *start = (struct start){.role = role, .as_user = export.as_user, .plan = *plan};
     COPY_TEXT(start->export, export.name);
     COPY_TEXT(start->folder, export.folder);
     COPY_TEXT(start->mount, export.mount);
-    COPY_TEXT(start->path, at->path);
+    COPY_TEXT(start->path, found.path);
     return true;
 }

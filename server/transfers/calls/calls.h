@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/callback.h"
+#include "server/exports/exports.h"
 #include "storage/position.h"
 #include "worker/messages/messages.h"
 
@@ -20,8 +21,8 @@ enum {
 };
 
 struct export_path {
-    char export[NAME_SIZE];
-    char path[PATH_MAX]; /* clean, as bytes */
+    char export[NAME_SIZE]; /* or ABSOLUTE_PATH */
+    char path[PATH_MAX];    /* clean, as bytes */
 };
 
 /* CALL_INSPECT, from the driver to either end. The reply is `struct facts`. */
@@ -30,11 +31,13 @@ struct inspect_call {
     bool writing; /* it is the destination */
     bool measure; /* add up a small folder's size */
     bool dereference;
+    struct actor actor;
 };
 
 struct facts {
     char real[PATH_MAX]; /* from the root of the file system, with the links resolved */
-    /* The first release gives none of the next three. */
+    /* The first release gives none of the next four. */
+    char export[NAME_SIZE]; /* also for an absolute path */
     struct position position;
     char *link; /* where it leads from its folder, if it is a symlink that is followed */
     struct strings options; /* the copy_options that the gateway knows: see options_list */

@@ -62,6 +62,10 @@ static void release_anywhere(const struct cleanup *wanted)
     cleanup->call.sweep = fd >= 0 && read_at(fd, folder, sizeof folder - 1, 0) > 0 &&
                           exports_find_folder(folder, export, &ignored);
     close_fd(&fd);
+    fd = spool_peek(wanted->settings->state_dir, wanted->call.transfer, "user");
+    if (fd >= 0 && read_at(fd, cleanup->job.actor.user, NAME_SIZE - 1, 0) > 0)
+        cleanup->job.actor.rights = RIGHTS_FOR_USER;
+    close_fd(&fd);
     if (cleanup->call.sweep) {
         exports_submit(export, &cleanup->job);
         return;

@@ -97,8 +97,10 @@ static bool make_way(const struct incoming *attempt, bool *waits, struct error *
 {
     const struct attempt_plan *plan = &attempt->plan;
     for (struct incoming *other = attempt->destination->attempts; other; other = other->next) {
-        if (other->plan.transfer != plan->transfer && !other->plan.options.dry_run &&
-            !plan->options.dry_run &&
+        /* Users do not wait for each other, since one could then hold a whole export. */
+        if (other->plan.transfer != plan->transfer &&
+            !strcmp(actor_sees(&other->plan.actor), actor_sees(&plan->actor)) &&
+            !other->plan.options.dry_run && !plan->options.dry_run &&
             (path_within(other->path, attempt->path) || path_within(attempt->path, other->path)))
             return fail(err, STATUS_BUSY, "transfer %016" PRIx64 " is writing to the same path",
                         other->plan.transfer);
@@ -117,11 +119,13 @@ static void audit_attempt(const struct incoming *attempt)
 {
     if (attempt->plan.options.dry_run)
         return;
+    const char *user = attempt->plan.actor.user;
     char path[PATH_MAX + 1];
     snprintf(path, sizeof path, "/%s", attempt->path);
-    audit_record("peer", json_pack("{ss ss so so}", "client", attempt->stream.peer, "method",
+    audit_record("peer", json_pack("{ss ss so so so*}", "client", attempt->stream.peer, "method",
                                    "RECEIVE", "target", json_bytes(path), "transfer",
-                                   json_sprintf("%016" PRIx64, attempt->plan.transfer)));
+                                   json_sprintf("%016" PRIx64, attempt->plan.transfer), "user",
+                                   *user ? json_bytes(user) : NULL));
 }
 
 /* Takes the callback if it succeeds without *waits. */
@@ -133,8 +137,10 @@ static bool admit(struct destination *destination, const struct receive_call *ca
     struct incoming *attempt = malloc(sizeof *attempt);
     if (!attempt)
         return fail_memory(err);
-    *attempt = (struct incoming){
-        {.calls = &calls, .id = call->attempt}, destination, call->plan, .callback = callback};
+    *attempt = (struct incoming){{.calls = &calls, .id = call->attempt, .actor = call->plan.actor},
+                                 destination,
+                                 call->plan,
+                                 .callback = callback};
     COPY_TEXT(attempt->stream.peer, call->from);
     bool ok = start_prepare(&start, ROLE_RECEIVE, &call->destination, &call->plan, err) &&
               path_join(attempt->path, start.folder + 1, start.path, err) &&

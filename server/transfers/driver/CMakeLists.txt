@@ -1,1 +1,1 @@
-psmgate_folder(transfer_driver USES base control events journal peers transfer_calls)
+psmgate_folder(transfer_driver USES base control events jobs journal outbox peers transfer_calls)

@@ -1,5 +1,6 @@
 /* From a request to a queued transfer: its idempotency key, a look at both ends, the journal. */
 #include "base/clock.h"
+#include "base/fields.h"
 #include "server/control/control.h"
 #include "server/transfers/driver/queue.h"
 #include "server/transfers/driver/requests.h"
@@ -15,7 +16,7 @@
 
 struct admission {
     struct user_request request;
-    char key[256];
+    char key[NAME_SIZE + 256]; /* an ordinary user's starts with the name, and a newline */
     json_t *body; /* as it was sent, since the journal compares that when a key is used again */
     struct transfer transfer;
     struct locations locations;
@@ -133,6 +134,8 @@ static bool spec_is_sound(const struct spec *spec, double now, struct error *err
         return fail(err, STATUS_INVALID, "'deadline' has passed already");
     if (spec->deadline > clock_wall() + LONGEST_DEADLINE)
         return fail(err, STATUS_INVALID, "'deadline' is more than ten years ahead");
+    if (spec->priority > 0 && spec->actor.rights == RIGHTS_USER)
+        return fail(err, STATUS_FORBIDDEN, "only an administrator may raise 'priority'");
     for (size_t i = 0; i < spec->exclude.count; i++)
         if (!exclude_check(spec->exclude.items[i], err))
             return false;
@@ -145,7 +148,8 @@ static void examine(struct admission *admission)
     struct transfer *transfer = &admission->transfer;
     if (!spec_is_sound(&transfer->spec, transfer->created_at, &err) ||
         !locations_accept(transfer, &admission->locations, &err) ||
-        !queue_has_room(admission->request.driver, &err)) {
+        !job_goes_on(&transfer->spec.actor, &err) ||
+        !queue_has_room(admission->request.driver, &transfer->spec.actor, &err)) {
         user_request_fail(&admission->request, &err);
         return;
     }
@@ -170,23 +174,30 @@ static void admit(struct user_request *request)
         examine(admission);
 }
 
-void driver_submit(struct driver *driver, json_t *body, const char *key, double wait,
-                   struct callback callback)
+void driver_submit(struct driver *driver, json_t *body, const char *key, struct asking asking)
 {
     struct error err;
-    struct admission *admission = user_request_new(driver, sizeof *admission, wait, callback);
+    struct admission *admission = user_request_new(driver, sizeof *admission, asking);
     if (!admission) {
         json_decref(body);
         return;
     }
     admission->request.release = release;
     admission->body = body;
-    COPY_TEXT(admission->key, key ? key : "");
+    const char *viewer = actor_sees(&asking.actor);
+    if (key)
+        snprintf(admission->key, sizeof admission->key, "%s%s%s", viewer, *viewer ? "\n" : "", key);
+    if (json_is_integer(json_object_get(body, "job")))
+        json_object_set_new(body, "job", json_sprintf("%" PRId64, int_at(body, "job")));
     codec_init(&transfer_codec, &admission->transfer);
     admission->transfer.id = random_u64() | 1;
     admission->transfer.created_at = clock_wall();
-    if (codec_decode_strictly(&spec_codec, body, &admission->transfer.spec, &err))
-        user_request_post(&admission->request, admit);
-    else
+    struct spec *spec = &admission->transfer.spec;
+    if (!codec_decode_strictly(&spec_codec, body, spec, &err)) {
         user_request_fail(&admission->request, &err);
+        return;
+    }
+    COPY_TEXT(asking.actor.job, spec->actor.job);
+    spec->actor = asking.actor;
+    user_request_post(&admission->request, admit);
 }

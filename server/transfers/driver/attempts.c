@@ -71,6 +71,7 @@ static void fill_spec(const struct attempt *attempt, struct attempt_spec *spec)
         .plan = {.transfer = run->transfer->id,
                  .run = run->id,
                  .options = asked->options,
+                 .actor = asked->actor,
                  .resume = attempt->target->touched,
                  .relay = run->transfer->topology != TOPOLOGY_DIRECT,
                  .stripe = stripe,
@@ -93,9 +94,10 @@ static void poll_sender(struct attempt *attempt, bool first)
                      HOLD_FOR_EACH_TARGET * (double)run->left);
     if (first)
         fill_spec(attempt, &call.spec);
-    peers_call(sender_of(attempt), CALL_ATTEMPT, codec_encode(&attempt_call_codec, &call),
-               call.hold + run->settings->stall_timeout,
-               loop_await(control_loop(), &attempt->reply, replied, attempt));
+    peers_call_for(&run->transfer->spec.actor, sender_of(attempt), CALL_ATTEMPT,
+                   codec_encode(&attempt_call_codec, &call),
+                   call.hold + run->settings->stall_timeout,
+                   loop_await(control_loop(), &attempt->reply, replied, attempt));
 }
 
 void attempt_start(struct attempt *attempt, struct target *via)
@@ -208,10 +210,14 @@ static void follow_stall(struct attempt *attempt)
     struct target *target = attempt->target;
     bool at_sender = attempt->progress.stalled == STALLED_SOURCE;
     bool at_source = at_sender && !attempt->via;
+    const struct look *end = at_source   ? &run->source
+                             : at_sender ? &attempt->via->look
+                                         : &target->look;
+    const struct export_path *asked =
+        at_source ? &run->locations.source : &run->locations.destination;
     struct error err;
     error_set(&err, STATUS_UNAVAILABLE, "the export '%s' on %s does not answer",
-              (at_source ? &run->locations.source : &run->locations.destination)->export,
-              at_sender ? sender_of(attempt) : target->result->node);
+              *end->facts->export ? end->facts->export : asked->export, end->node);
     COPY_TEXT(target->waiting, err.detail);
     if (!at_source)
         topology_demote(run, at_sender ? attempt->via : target);

@@ -5,7 +5,8 @@
 #pragma once
 
 #include "base/settings.h"
-#include "server/transfers/driver/releases.h"
+#include "server/jobs/jobs.h"
+#include "server/transfers/driver/transfer.h"
 
 #include <pthread.h>
 
@@ -25,8 +26,10 @@ struct driver {
     } phase;
     struct user_request *requests; /* that wait for the journal or a peer */
     size_t promised;               /* places in the queue that those have been given */
-    struct entry *by_id, *queued[2 * TOP_PRIORITY + 1], *active;
-    struct releases releases;
+    struct entry *by_id, *active;
+    struct owner *owners;
+    uint64_t turns; /* transfers started */
+    struct jobs_listener jobs_listener;
     struct transfer_stats stats;
     pthread_mutex_t lock; /* guards `shown` */
     struct transfer_stats shown;
@@ -44,15 +47,21 @@ bool driver_load(struct driver *driver, const struct settings *settings, struct 
 void driver_start(struct driver *driver);
 void driver_stop(struct driver *driver);
 
+/* Who asks, and how the answer comes back: when the transfer has ended, or after `wait` seconds. */
+struct asking {
+    struct actor actor; /* to an ordinary user, others' transfers do not exist */
+    double wait;
+    struct callback callback;
+};
+
 /*
- * The rest is for any thread. These give the transfer as the REST API shows it, when it has ended
- * or after `wait` seconds. `body` is taken. `key` may be NULL.
+ * The rest is for any thread. These give the transfer as the REST API shows it. `body` is taken.
+ * `key` may be NULL.
  */
-void driver_submit(struct driver *driver, json_t *body, const char *key, double wait,
-                   struct callback callback);
-void driver_get(struct driver *driver, const char *id, double wait, struct callback callback);
-void driver_cancel(struct driver *driver, const char *id, struct callback callback);
-void driver_retry(struct driver *driver, const char *id, double wait, struct callback callback);
+void driver_submit(struct driver *driver, json_t *body, const char *key, struct asking asking);
+void driver_get(struct driver *driver, const char *id, struct asking asking);
+void driver_cancel(struct driver *driver, const char *id, struct asking asking);
+void driver_retry(struct driver *driver, const char *id, struct asking asking);
 /* Gives {transfers, next_cursor}. Takes the filter's texts. */
-void driver_list(struct driver *driver, struct transfer_filter filter, struct callback callback);
+void driver_list(struct driver *driver, struct transfer_filter filter, struct asking asking);
 struct transfer_stats driver_stats(struct driver *driver);

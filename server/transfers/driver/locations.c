@@ -11,15 +11,18 @@ static bool parse(const char *text, struct strings *nodes, struct export_path *a
 {
     const char *export = strchr(text, ':');
     size_t length = export ? strcspn(++export, "/") : 0;
-    if (!length || export == text + 1)
-        return fail(err, STATUS_INVALID, "'%.200s' is not of the form node:export/path", text);
+    if (!export || !*export || export == text + 1)
+        return fail(err, STATUS_INVALID,
+                    "'%.200s' is not of the form node:export/path or node:/path", text);
     char *hostlist = strndup(text, (size_t)(export - 1 - text));
     bool expanded = hostlist ? hostlist_expand(hostlist, nodes, err) : fail_memory(err);
     free(hostlist);
     if (!expanded)
         return false;
     snprintf(at->export, sizeof at->export, "%.*s", (int)length, export);
-    if (length >= sizeof at->export || !name_valid(at->export))
+    if (!length)
+        COPY_TEXT(at->export, ABSOLUTE_PATH);
+    else if (length >= sizeof at->export || !name_valid(at->export))
         return fail(err, STATUS_INVALID, "'%.*s' is not the name of an export",
                     length < 200 ? (int)length : 200, export);
     if (COPY_TEXT(at->path, export + length + (export[length] == '/')) >= PATH_MAX)

@@ -1,4 +1,5 @@
-/* The source and the destination of a spec, written "nodes:export/path". Any thread. */
+/* The source and the destination of a spec, written "nodes:export/path" or "nodes:/path". Any
+ * thread. */
 #pragma once
 
 #include "server/transfers/driver/transfer.h"

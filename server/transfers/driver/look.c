@@ -48,14 +48,15 @@ void look_start(struct look *look, const struct transfer *transfer,
 {
     struct inspect_call call = {node ? locations->destination : locations->source,
                                 .writing = node != NULL, .measure = !node && locations->broadcast,
-                                .dereference = transfer->spec.options.dereference};
+                                .dereference = transfer->spec.options.dereference,
+                                transfer->spec.actor};
     look_clear(look);
     *look = (struct look){.node = node ? node : locations->source_node,
                           .options = &transfer->spec.options,
                           .done = done,
                           .arg = arg};
-    peers_call(look->node, CALL_INSPECT, codec_encode(&inspect_call_codec, &call), timeout,
-               loop_await(control_loop(), &look->reply, replied, look));
+    peers_call_for(&call.actor, look->node, CALL_INSPECT, codec_encode(&inspect_call_codec, &call),
+                   timeout, loop_await(control_loop(), &look->reply, replied, look));
 }
 
 void look_clear(struct look *look)

@@ -25,14 +25,25 @@ struct waiter {
     struct waiter *prev, *next;
 };
 
-/* A transfer in the queue. It is in `active` while its state is RUNNING, and else in `queued`. */
+/* The unfinished transfers of one user, or of those that have none. */
+struct owner {
+    char user[NAME_SIZE];
+    struct entry *queued[2 * TOP_PRIORITY + 1];
+    unsigned count, running;
+    uint64_t turn; /* in which the last one started */
+    struct owner *prev, *next;
+};
+
+/* A transfer in the queue. It is in `active` while it is RUNNING, and else in its owner's `queued`.
+ */
 struct entry {
     struct driver *driver;
+    struct owner *owner;
     struct transfer transfer;
     uint64_t pair; /* a hash of the nodes of its two ends */
     bool resumes, waits, overdue;
     struct run *run;
-    enum state outcome;    /* SUCCEEDED or FAILED, once it has come to that by itself */
+    enum state outcome;    /* its last state, once it has come to that unasked */
     struct transfer *last; /* its end, which takes effect only when the journal has it */
     double saved_at;
     struct awaited journal;
@@ -69,7 +80,7 @@ static struct entry *find(const struct driver *driver, const char *text)
 static struct entry **list_of(const struct entry *entry)
 {
     return entry->transfer.state == QUEUED
-               ? &entry->driver->queued[entry->transfer.spec.priority + TOP_PRIORITY]
+               ? &entry->owner->queued[entry->transfer.spec.priority + TOP_PRIORITY]
                : &entry->driver->active;
 }
 
@@ -112,6 +123,7 @@ static void unlink_entry(struct entry *entry)
 {
     struct driver *driver = entry->driver;
     *(entry->transfer.state == QUEUED ? &driver->stats.queued : &driver->stats.running) -= 1;
+    entry->owner->running -= entry->transfer.state != QUEUED;
     DL_DELETE(*list_of(entry), entry);
     HASH_DELETE(hh, driver->by_id, entry);
     timer_cancel(control_loop(), &entry->timer);
@@ -128,6 +140,10 @@ static void free_entry(struct entry *entry)
     }
     drop_last(entry);
     codec_clear(&transfer_codec, &entry->transfer);
+    if (!--entry->owner->count) {
+        DL_DELETE(entry->driver->owners, entry->owner);
+        free(entry->owner);
+    }
     free(entry);
 }
 
@@ -138,6 +154,8 @@ static void activate(struct entry *entry)
     DL_APPEND(*list_of(entry), entry);
     entry->driver->stats.queued--;
     entry->driver->stats.running++;
+    entry->owner->running++;
+    entry->owner->turn = ++entry->driver->turns;
 }
 
 static void count_end(struct driver *driver, const struct transfer *transfer)
@@ -191,10 +209,10 @@ static void end_saved(void *arg, json_t *result, const struct error *err)
         entry->transfer = *entry->last;
         *entry->last = before;
         count_end(driver, &entry->transfer);
-        events_publish("transfer", view(entry, true));
+        events_publish_private("transfer", entry->owner->user, view(entry, true));
         if ((run || entry->resumes) && !entry->transfer.spec.options.dry_run)
-            releases_send(&driver->releases, &entry->transfer, run,
-                          entry->overdue || entry->transfer.state == CANCELLED);
+            run_release(driver->settings, &entry->transfer, run,
+                        entry->overdue || entry->transfer.state == CANCELLED);
         free_entry(entry);
     }
     start_some(driver);
@@ -252,7 +270,7 @@ static void run_changed(void *owner, enum state state)
     entry->waits = entry->transfer.waiting;
     if (entry->waits && !waited)
         start_some(entry->driver);
-    events_publish("transfer", transfer_encode_brief(&entry->transfer));
+    events_publish_private("transfer", entry->owner->user, transfer_encode_brief(&entry->transfer));
     if (!entry->last && clock_now() - entry->saved_at > CHECKPOINT_SECONDS) {
         entry->saved_at = clock_now();
         store_save(&entry->transfer, entry->driver->settings->history_limit, NO_CALLBACK);
@@ -269,18 +287,10 @@ static void start(struct entry *entry, struct first_looks *looks)
     entry->run = run_start(entry->driver->settings, &entry->transfer, looks, entry->resumes,
                            run_changed, entry, &err);
     if (entry->run)
-        events_publish("transfer", transfer_encode_brief(&entry->transfer));
+        events_publish_private("transfer", entry->owner->user,
+                               transfer_encode_brief(&entry->transfer));
     else
         finish(entry, FAILED, &err);
-}
-
-/* Transfers that wait do not count, so a node that is drained or away holds up only its own. */
-static bool has_room_to_pass(const struct driver *driver)
-{
-    int64_t moving = 0, most = driver->settings->max_running_transfers;
-    for (const struct entry *entry = driver->active; entry; entry = entry->next)
-        moving += !entry->waits;
-    return moving < most && driver->stats.running < 2 * most;
 }
 
 static bool pair_is_running(const struct entry *entry)
@@ -290,20 +300,71 @@ static bool pair_is_running(const struct entry *entry)
     return other;
 }
 
+/*
+ * Past max_running_transfers, and up to twice that, a transfer still starts if its owner has none
+ * running. So does one between other nodes while running ones wait, for a drained node say.
+ */
+static enum room {
+    NO_ROOM,
+    ROOM_TO_PASS,
+    ROOM
+} room_for(const struct driver *driver, const struct owner *owner)
+{
+    int64_t moving = 0, most = driver->settings->max_running_transfers;
+    if (driver->stats.running >= 2 * most)
+        return NO_ROOM;
+    if (driver->stats.running < most || !owner->running)
+        return ROOM;
+    for (const struct entry *entry = driver->active; entry; entry = entry->next)
+        moving += !entry->waits;
+    return moving < most ? ROOM_TO_PASS : NO_ROOM;
+}
+
+static bool fits(const struct entry *entry, enum room room)
+{
+    return room && !entry->last && (room == ROOM || !pair_is_running(entry));
+}
+
+static struct entry *next_of(const struct driver *driver, const struct owner *owner)
+{
+    enum room room = owner->count > owner->running ? room_for(driver, owner) : NO_ROOM;
+    for (size_t level = COUNT_OF(owner->queued); room && level--;)
+        for (struct entry *entry = owner->queued[level]; entry; entry = entry->next)
+            if (fits(entry, room))
+                return entry;
+    return NULL;
+}
+
+static bool goes_before(const struct entry *one, const struct entry *other)
+{
+    if (one->transfer.spec.priority != other->transfer.spec.priority)
+        return one->transfer.spec.priority > other->transfer.spec.priority;
+    if (one->owner->running != other->owner->running)
+        return one->owner->running < other->owner->running;
+    return one->owner->turn < other->owner->turn;
+}
+
 static void start_some(struct driver *driver)
 {
-    bool room = has_room_to_pass(driver);
-    for (size_t level = COUNT_OF(driver->queued); room && level--;) {
-        for (struct entry *entry = driver->queued[level], *after; room && entry; entry = after) {
-            after = entry->next;
-            bool passes = driver->stats.running >= driver->settings->max_running_transfers;
-            if (entry->last || (passes && pair_is_running(entry)))
-                continue;
-            start(entry, NULL);
-            room = has_room_to_pass(driver);
+    for (;;) {
+        struct entry *first = NULL;
+        for (const struct owner *owner = driver->owners; owner; owner = owner->next) {
+            struct entry *next = next_of(driver, owner);
+            first = next && (!first || goes_before(next, first)) ? next : first;
         }
+        if (!first)
+            break;
+        start(first, NULL);
     }
     show_stats(driver);
+}
+
+static struct owner *find_owner(const struct driver *driver, const char *user)
+{
+    struct owner *owner = driver->owners;
+    while (owner && strcmp(owner->user, user))
+        owner = owner->next;
+    return owner;
 }
 
 static uint64_t nodes_hash(const char *location)
@@ -313,12 +374,20 @@ static uint64_t nodes_hash(const char *location)
     return hash;
 }
 
-bool queue_has_room(const struct driver *driver, struct error *err)
+bool queue_has_room(const struct driver *driver, const struct actor *actor, struct error *err)
 {
+    const struct owner *owner = find_owner(driver, actor->user);
     int64_t most = driver->settings->max_queued_transfers;
     if (driver->phase == DRIVER_STOPPED)
         return fail(err, STATUS_STOPPING, "the gateway is stopping");
-    return (int64_t)(HASH_COUNT(driver->by_id) + driver->promised) < most ||
+    int64_t left = most - (int64_t)(HASH_COUNT(driver->by_id) + driver->promised);
+    /* A user may hold only as many as are left, so the others always find room. */
+    if (left > 0 && actor->rights == RIGHTS_USER && owner && owner->count >= left)
+        return fail(err, STATUS_LIMIT,
+                    "you have %u unfinished transfers here, which is your share of "
+                    "max_queued_transfers: wait, or cancel some",
+                    owner->count);
+    return left > 0 ||
            fail(err, STATUS_LIMIT,
                 "this gateway holds max_queued_transfers (%ld) unfinished transfers: wait, or "
                 "cancel some",
@@ -336,18 +405,25 @@ static void arm_deadline(struct entry *entry)
 void queue_add(struct driver *driver, struct transfer *transfer, struct first_looks *looks,
                bool resumes)
 {
-    struct entry *entry = malloc(sizeof *entry);
+    struct owner *owner = find_owner(driver, transfer->spec.actor.user);
+    if (!owner && (owner = calloc(1, sizeof *owner)))
+        COPY_TEXT(owner->user, transfer->spec.actor.user);
+    struct entry *entry = owner ? malloc(sizeof *entry) : NULL;
     if (entry) {
-        *entry = (struct entry){driver, *transfer, .resumes = resumes,
+        *entry = (struct entry){driver, owner, *transfer, .resumes = resumes,
                                 .pair = nodes_hash(transfer->spec.source) << 32 |
                                         nodes_hash(transfer->spec.destination)};
         HASH_ADD(hh, driver->by_id, transfer.id, sizeof transfer->id, entry);
     }
     if (!entry || !hash_added(entry->hh)) {
         free(entry);
+        if (owner && !owner->count)
+            free(owner);
         codec_clear(&transfer_codec, transfer);
         return;
     }
+    if (!owner->count++)
+        DL_APPEND(driver->owners, owner);
     codec_init(&transfer_codec, transfer);
     state_move(&entry->transfer.state, QUEUED);
     DL_APPEND(*list_of(entry), entry);
@@ -355,18 +431,22 @@ void queue_add(struct driver *driver, struct transfer *transfer, struct first_lo
     if (driver->phase == DRIVER_LOADING)
         return;
     arm_deadline(entry);
-    if ((driver->stats.queued == 1 &&
-         driver->stats.running < driver->settings->max_running_transfers) ||
-        (has_room_to_pass(driver) && !pair_is_running(entry)))
+    struct error why;
+    if (!job_goes_on(&entry->transfer.spec.actor, &why))
+        finish(entry, CANCELLED, &why);
+    else if (fits(entry, room_for(driver, owner)))
         start(entry, looks);
     else
-        events_publish("transfer", view(entry, true));
+        events_publish_private("transfer", entry->owner->user, view(entry, true));
     show_stats(driver);
 }
 
-static struct waiter *await(const struct driver *driver, const char *id, struct callback callback)
+static struct waiter *await(const struct driver *driver, const char *id, const char *viewer,
+                            struct callback callback)
 {
     struct entry *entry = find(driver, id);
+    if (entry && *viewer && strcmp(viewer, entry->owner->user))
+        entry = NULL;
     struct waiter *waiter = entry ? malloc(sizeof *waiter) : NULL;
     if (waiter) {
         *waiter = (struct waiter){.entry = entry, .callback = callback};
@@ -374,23 +454,25 @@ static struct waiter *await(const struct driver *driver, const char *id, struct 
     } else if (entry) {
         callback_ok(callback, NULL);
     } else {
-        store_get(id, callback);
+        store_get(id, viewer, callback);
     }
     return waiter;
 }
 
-void queue_await(struct driver *driver, const char *id, double wait, struct callback callback)
+void queue_await(struct driver *driver, const char *id, const char *viewer, double wait,
+                 struct callback callback)
 {
-    struct waiter *waiter = await(driver, id, callback);
+    struct waiter *waiter = await(driver, id, viewer, callback);
     if (waiter && wait > 0)
         timer_set(control_loop(), &waiter->timer, wait, stop_waiting, waiter);
     else if (waiter)
         dismiss(waiter, NULL);
 }
 
-void queue_cancel(struct driver *driver, const char *id, struct callback callback)
+void queue_cancel(struct driver *driver, const char *id, const char *viewer,
+                  struct callback callback)
 {
-    struct waiter *waiter = await(driver, id, callback);
+    struct waiter *waiter = await(driver, id, viewer, callback);
     if (!waiter)
         return;
     waiter->cancels = true;
@@ -422,22 +504,33 @@ static void take_up(void *driver, struct transfer *transfer)
 bool driver_load(struct driver *driver, const struct settings *settings, struct error *err)
 {
     *driver = (struct driver){settings, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return store_load(take_up, driver, err) && releases_open(&driver->releases, settings, err);
+    return store_load(take_up, driver, err);
+}
+
+static void end_with_jobs(void *arg, bool begun)
+{
+    const struct driver *driver = arg;
+    struct error why;
+    (void)begun;
+    for (struct entry *entry = driver->by_id; entry; entry = entry->hh.next)
+        if (!entry->outcome && !job_goes_on(&entry->transfer.spec.actor, &why))
+            finish(entry, CANCELLED, &why);
 }
 
 void driver_start(struct driver *driver)
 {
     driver->phase = DRIVER_RUNNING;
-    releases_start(&driver->releases);
+    driver->jobs_listener = (struct jobs_listener){end_with_jobs, driver, NULL};
+    jobs_listen(&driver->jobs_listener);
     for (struct entry *entry = driver->by_id; entry; entry = entry->hh.next)
         arm_deadline(entry);
+    end_with_jobs(driver, false);
     start_some(driver);
 }
 
 void queue_stop(struct driver *driver)
 {
     driver->phase = DRIVER_STOPPED;
-    releases_stop(&driver->releases);
     while (driver->by_id) {
         struct entry *entry = driver->by_id;
         if (entry->run && !entry->last && !entry->outcome) {

@@ -5,13 +5,15 @@
 #include "server/transfers/driver/look.h"
 
 /* Fails with LIMIT if one more transfer would be too many. */
-bool queue_has_room(const struct driver *driver, struct error *err);
+bool queue_has_room(const struct driver *driver, const struct actor *actor, struct error *err);
 /* Takes what a transfer that is in the journal holds. `looks` may be NULL. */
 void queue_add(struct driver *driver, struct transfer *transfer, struct first_looks *looks,
                bool resumes);
-/* Each gives the transfer, from here or from the journal. */
-void queue_await(struct driver *driver, const char *id, double wait, struct callback callback);
-void queue_cancel(struct driver *driver, const char *id, struct callback callback);
+/* Each gives the transfer, from here or from the journal. `viewer` is as in store_get. */
+void queue_await(struct driver *driver, const char *id, const char *viewer, double wait,
+                 struct callback callback);
+void queue_cancel(struct driver *driver, const char *id, const char *viewer,
+                  struct callback callback);
 void queue_stop(struct driver *driver);
 
 json_t *queue_running_ids(const struct driver *driver);

@@ -3,19 +3,22 @@
 #include "base/clock.h"
 #include "server/control/control.h"
 #include "server/transfers/driver/queue.h"
+#include "server/transfers/driver/run.h"
 #include "server/transfers/driver/store.h"
 
 #include <stdlib.h>
 #include <utlist.h>
 
-void *user_request_new(struct driver *driver, size_t size, double wait, struct callback callback)
+void *user_request_new(struct driver *driver, size_t size, struct asking asking)
 {
     struct user_request *request = calloc(1, size);
     if (request)
-        *request = (struct user_request){
-            .driver = driver, .callback = callback, .wait_until = clock_now() + wait};
+        *request = (struct user_request){.driver = driver,
+                                         .actor = asking.actor,
+                                         .callback = asking.callback,
+                                         .wait_until = clock_now() + asking.wait};
     else
-        callback_ok(callback, NULL);
+        callback_ok(asking.callback, NULL);
     return request;
 }
 
@@ -39,7 +42,8 @@ void user_request_fail(struct user_request *request, const struct error *err)
 
 void user_request_follow(struct user_request *request)
 {
-    queue_await(request->driver, request->id, request->wait_until - clock_now(), request->callback);
+    queue_await(request->driver, request->id, actor_sees(&request->actor),
+                request->wait_until - clock_now(), request->callback);
     request_free(request);
 }
 
@@ -58,30 +62,30 @@ void user_request_post(struct user_request *request, void (*serve)(struct user_r
         user_request_fail(request, &(struct error){STATUS_STOPPING, "the gateway is stopping"});
 }
 
-static void post_about(struct driver *driver, const char *id, double wait, struct callback callback,
+static void post_about(struct driver *driver, const char *id, struct asking asking,
                        void (*serve)(struct user_request *request))
 {
-    struct user_request *request = user_request_new(driver, sizeof *request, wait, callback);
+    struct user_request *request = user_request_new(driver, sizeof *request, asking);
     if (request) {
         COPY_TEXT(request->id, id);
         user_request_post(request, serve);
     }
 }
 
-void driver_get(struct driver *driver, const char *id, double wait, struct callback callback)
+void driver_get(struct driver *driver, const char *id, struct asking asking)
 {
-    post_about(driver, id, wait, callback, user_request_follow);
+    post_about(driver, id, asking, user_request_follow);
 }
 
 static void cancel(struct user_request *request)
 {
-    queue_cancel(request->driver, request->id, request->callback);
+    queue_cancel(request->driver, request->id, actor_sees(&request->actor), request->callback);
     request_free(request);
 }
 
-void driver_cancel(struct driver *driver, const char *id, struct callback callback)
+void driver_cancel(struct driver *driver, const char *id, struct asking asking)
 {
-    post_about(driver, id, 0, callback, cancel);
+    post_about(driver, id, asking, cancel);
 }
 
 static void reopened(void *arg, json_t *stored, const struct error *err)
@@ -90,6 +94,10 @@ static void reopened(void *arg, json_t *stored, const struct error *err)
     struct transfer transfer;
     struct error why;
     if (reply_decode(&transfer_codec, stored, err, &transfer, &why)) {
+        /* A retry after its job has ended belongs to no job. */
+        if (!job_goes_on(&transfer.spec.actor, &why))
+            *transfer.spec.actor.job = '\0';
+        run_keep_staged(&transfer);
         queue_add(request->driver, &transfer, NULL, true);
         user_request_follow(request);
     } else {
@@ -100,15 +108,16 @@ static void reopened(void *arg, json_t *stored, const struct error *err)
 static void retry(struct user_request *request)
 {
     struct error err;
-    if (queue_has_room(request->driver, &err))
-        store_reopen(request->id, loop_await(control_loop(), &request->journal, reopened, request));
+    if (queue_has_room(request->driver, &request->actor, &err))
+        store_reopen(request->id, actor_sees(&request->actor),
+                     loop_await(control_loop(), &request->journal, reopened, request));
     else
         user_request_fail(request, &err);
 }
 
-void driver_retry(struct driver *driver, const char *id, double wait, struct callback callback)
+void driver_retry(struct driver *driver, const char *id, struct asking asking)
 {
-    post_about(driver, id, wait, callback, retry);
+    post_about(driver, id, asking, retry);
 }
 
 static void listed(void *arg, json_t *page, const struct error *err)
@@ -125,13 +134,13 @@ static void listed(void *arg, json_t *page, const struct error *err)
 
 static void list(struct user_request *request)
 {
-    store_list(&request->filter, queue_running_ids(request->driver),
+    store_list(&request->filter, actor_sees(&request->actor), queue_running_ids(request->driver),
                loop_await(control_loop(), &request->journal, listed, request));
 }
 
-void driver_list(struct driver *driver, struct transfer_filter filter, struct callback callback)
+void driver_list(struct driver *driver, struct transfer_filter filter, struct asking asking)
 {
-    struct user_request *request = user_request_new(driver, sizeof *request, 0, callback);
+    struct user_request *request = user_request_new(driver, sizeof *request, asking);
     if (!request) {
         free(filter.source);
         free(filter.destination);

@@ -3,11 +3,16 @@
 
 #include "base/clock.h"
 #include "server/control/control.h"
+#include "server/outbox/outbox.h"
+#include "server/peers/peers.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #define TICK_SECONDS 0.25
+#define RELEASE_SECONDS 30.0
+#define VACATE_SECONDS 3.0
 enum {
     MOST_FROM_SOURCE = 16 /* attempts at once */
 };
@@ -86,6 +91,32 @@ static enum state outcome_of(const struct transfer *transfer)
     return SUCCEEDED;
 }
 
+static void node_vacated(void *arg, json_t *result, const struct error *err)
+{
+    struct run *run = arg;
+    (void)result, (void)err;
+    run->vacating--;
+    run_advance(run);
+}
+
+static void ask_to_vacate(struct run *run, struct look *look)
+{
+    if (!look->facts)
+        return;
+    run->vacating++;
+    peers_call(look->node, "lanes.vacate", json_object(), VACATE_SECONDS,
+               loop_await(control_loop(), &look->reply, node_vacated, run));
+}
+
+/* A job starts its ranks as soon as its copy has ended, and they need every context by then. */
+static void vacate_nodes(struct run *run)
+{
+    run->vacated = true;
+    ask_to_vacate(run, &run->source);
+    for (size_t i = 0; i < run->count; i++)
+        ask_to_vacate(run, &run->targets[i].look);
+}
+
 /* Feeders come first in `order`, so one pass carries a change all the way down. */
 static void advance(void *arg)
 {
@@ -95,7 +126,10 @@ static void advance(void *arg)
             target->writer->result->state != RUNNING)
             target_end(run, target, NULL);
     if (!run->left) {
-        run->changed(run->owner, outcome_of(run->transfer));
+        if (*run->transfer->spec.actor.job && !run->vacated)
+            vacate_nodes(run);
+        if (!run->vacating)
+            run->changed(run->owner, outcome_of(run->transfer));
         return;
     }
     if (run->looks_under_way && run->roll_call.due != 0)
@@ -197,6 +231,39 @@ void run_halt(struct run *run)
     for (size_t i = 0; i < run->attempt_count; i++)
         if (run->attempts[i].id)
             attempt_halt(&run->attempts[i]);
+}
+
+static const char *release_key(char key[32], const struct transfer *transfer)
+{
+    snprintf(key, 32, "release %016" PRIx64, transfer->id);
+    return key;
+}
+
+void run_release(const struct settings *settings, const struct transfer *transfer, uint64_t run,
+                 bool sweep)
+{
+    char key[32];
+    for (size_t i = 0; i < transfer->destinations.count; i++) {
+        const struct result *result = &transfer->destinations.items[i];
+        bool succeeded = result->state == SUCCEEDED;
+        /* A node that another took over from, on the same storage, has its own partial files. */
+        bool partial = succeeded ? result->shared_with && result->via : sweep;
+        struct release_call call = {transfer->id, run, partial, succeeded};
+        json_t *args = codec_encode(&release_call_codec, &call);
+        if (partial)
+            outbox_send((struct lasting_call){result->node, CALL_RELEASE,
+                                              release_key(key, transfer),
+                                              settings->staging_timeout},
+                        args, NO_CALLBACK);
+        else
+            peers_call(result->node, CALL_RELEASE, args, RELEASE_SECONDS, NO_CALLBACK);
+    }
+}
+
+void run_keep_staged(const struct transfer *transfer)
+{
+    char key[32];
+    outbox_withdraw(release_key(key, transfer));
 }
 
 void run_free(struct run *run)

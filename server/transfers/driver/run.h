@@ -63,6 +63,8 @@ struct run {
     struct failures source_failures;
     struct timer roll_call; /* no attempt starts while this is set and a look is under way */
     size_t looks_under_way;
+    bool vacated;         /* its job's nodes have been asked to give their contexts back */
+    size_t vacating;      /* of those, the ones that have not yet answered */
     int64_t links_differ; /* targets that are a link to elsewhere than the source */
 
     struct target *targets;
@@ -93,6 +95,14 @@ struct run *run_start(const struct settings *settings, struct transfer *transfer
 /* Stops the attempts that still run. */
 void run_halt(struct run *run);
 void run_free(struct run *run);
+/*
+ * Has the destinations clear up after a transfer that has ended. `run` may be 0. With `sweep`,
+ * partial files go too, from a node that is down when it returns; else they stay for a retry.
+ */
+void run_release(const struct settings *settings, const struct transfer *transfer, uint64_t run,
+                 bool sweep);
+/* Withdraws what run_release has not yet delivered, since the transfer runs again. */
+void run_keep_staged(const struct transfer *transfer);
 /* Starts and stops attempts until they fit the topology, soon. */
 void run_advance(struct run *run);
 /* With NULL, it ends by whether any of its files failed. */

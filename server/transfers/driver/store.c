@@ -14,6 +14,8 @@ static const char *const steps[] = {
     " key TEXT, request_json TEXT, brief_json TEXT NOT NULL, whole_json TEXT);"
     "CREATE UNIQUE INDEX transfers_by_key ON transfers (key) WHERE key IS NOT NULL;"
     "CREATE INDEX transfers_by_end ON transfers (ended) WHERE ended IS NOT NULL",
+    "ALTER TABLE transfers ADD COLUMN user TEXT;"
+    "CREATE INDEX transfers_by_user ON transfers (user) WHERE user IS NOT NULL",
 };
 
 /* Without memory for its arguments or its reply, a job must not take effect. */
@@ -113,8 +115,8 @@ static json_t *add(json_t *args, struct error *err)
     json_t *id = json_is_null(json_array_get(args, 0)) ? json_null() : find_key(args, err);
     if (!json_is_null(id))
         return id;
-    return journal_execute("INSERT INTO transfers (key, request_json, source, destination,"
-                           " brief_json, whole_json, id, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    return journal_execute("INSERT INTO transfers (key, request_json, source, destination, user,"
+                           " brief_json, whole_json, id, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                            json_incref(args), err)
                ? json_null()
                : NULL;
@@ -123,10 +125,12 @@ static json_t *add(json_t *args, struct error *err)
 void store_add(const struct transfer *transfer, const char *key, const json_t *body,
                struct callback callback)
 {
+    const char *user = transfer->spec.actor.user;
     json_t *columns = columns_of(transfer);
-    json_t *args = json_pack(
-        "[o o o o]", json_bytes(*key ? key : NULL), *key ? json_deep_copy(body) : json_null(),
-        json_bytes(transfer->spec.source), json_bytes(transfer->spec.destination));
+    json_t *args =
+        json_pack("[o o o o o]", json_bytes(*key ? key : NULL),
+                  *key ? json_deep_copy(body) : json_null(), json_bytes(transfer->spec.source),
+                  json_bytes(transfer->spec.destination), json_bytes(*user ? user : NULL));
     if (json_array_extend(args, columns)) {
         json_decref(args);
         args = NULL;
@@ -164,34 +168,39 @@ void store_save(const struct transfer *transfer, int64_t history_limit, struct c
         callback_ok(callback, NULL);
 }
 
-static json_t *get(json_t *id, struct error *err)
+/* [id, viewer] */
+static json_t *get(json_t *args, struct error *err)
 {
-    json_t *rows = journal_query("SELECT " WHOLE " FROM transfers WHERE id = lower(?)",
-                                 json_pack("[O]", id), err);
+    json_t *rows = journal_query("SELECT " WHOLE " FROM transfers WHERE id = lower(?1)"
+                                 " AND (?2 = '' OR user = ?2)",
+                                 json_incref(args), err);
     json_t *transfer = json_array_size(rows) ? encode_row(json_array_get(rows, 0), err) : NULL;
     if (rows && !json_array_size(rows))
         error_set(err, STATUS_NOT_FOUND,
                   "this gateway has no transfer '%.100s': it was given to another, or is older "
                   "than history_limit",
-                  json_string_value(id));
+                  json_string_value(json_array_get(args, 0)));
     json_decref(rows);
     return transfer;
 }
 
-void store_get(const char *id, struct callback callback)
+void store_get(const char *id, const char *viewer, struct callback callback)
 {
-    call(get, json_bytes(id), callback);
+    call(get, json_pack("[o o]", json_bytes(id), json_bytes(viewer)), callback);
 }
 
-static json_t *reopen(json_t *id, struct error *err)
+static json_t *reopen(json_t *args, struct error *err)
 {
     struct transfer transfer;
-    json_t *stored = get(id, err), *reopened = NULL;
+    json_t *stored = get(args, err), *reopened = NULL;
     bool found = stored && codec_decode(&transfer_codec, stored, &transfer, err);
     json_decref(stored);
     if (!found)
         return NULL;
-    if (transfer.state == FAILED || transfer.state == CANCELLED) {
+    if (json_string_length(json_array_get(args, 1)) && transfer.spec.actor.rights != RIGHTS_USER) {
+        error_set(err, STATUS_FORBIDDEN,
+                  "it was made with an administrator's rights, so only one can retry it");
+    } else if (transfer.state == FAILED || transfer.state == CANCELLED) {
         transfer_reopen(&transfer);
         reopened =
             update(columns_of(&transfer), err) ? codec_encode(&transfer_codec, &transfer) : NULL;
@@ -204,9 +213,9 @@ static json_t *reopen(json_t *id, struct error *err)
     return reopened;
 }
 
-void store_reopen(const char *id, struct callback callback)
+void store_reopen(const char *id, const char *viewer, struct callback callback)
 {
-    call(reopen, json_bytes(id), callback);
+    call(reopen, json_pack("[o o]", json_bytes(id), json_bytes(viewer)), callback);
 }
 
 /* One row more than the page holds shows that there is a next page. */
@@ -218,7 +227,7 @@ static json_t *list(json_t *params, struct error *err)
         " AND substr(source, 1, length(?3)) = ?3 AND substr(destination, 1, length(?4)) = ?4"
         " AND instr(?5, CASE WHEN state != 'unfinished' THEN state"
         "  WHEN id IN (SELECT value FROM json_each(?6)) THEN 'running' ELSE 'queued' END)"
-        " ORDER BY number DESC LIMIT ?1 + 1",
+        " AND (?7 = '' OR user = ?7) ORDER BY number DESC LIMIT ?1 + 1",
         json_incref(params), err);
     json_t *page = json_array(), *next = json_null();
     bool ok = rows;
@@ -233,14 +242,16 @@ static json_t *list(json_t *params, struct error *err)
     return reply;
 }
 
-void store_list(const struct transfer_filter *filter, json_t *running, struct callback callback)
+void store_list(const struct transfer_filter *filter, const char *viewer, json_t *running,
+                struct callback callback)
 {
     char states[sizeof STATE_CHOICES + 1] = "", *end = states;
     for (enum state state = QUEUED; state <= CANCELLED; state++)
         if (filter->states & 1U << state)
             end += sprintf(end, "%s,", state_name(state));
     call(list,
-         json_pack("[I I o o s o]", (json_int_t)filter->limit, (json_int_t)filter->before,
-                   json_bytes(filter->source), json_bytes(filter->destination), states, running),
+         json_pack("[I I o o s o o]", (json_int_t)filter->limit, (json_int_t)filter->before,
+                   json_bytes(filter->source), json_bytes(filter->destination), states, running,
+                   json_bytes(viewer)),
          callback);
 }

@@ -22,7 +22,9 @@ CODEC(spec,
       FIELD(spec, rate_limit, .max = 0x1p40),
       FIELD(spec, priority, .min = -TOP_PRIORITY, .max = TOP_PRIORITY),
       FIELD_AS(TIME, spec, deadline, .max = LONGEST_DEADLINE),
-      FIELD(spec, allow_fallback, .initial = true));
+      FIELD(spec, allow_fallback, .initial = true),
+      FIELD_NAMED(spec, actor.user, "user", .check = user_name_check, .presence = NULL_IF_UNSET),
+      FIELD_NAMED(spec, actor.job, "job", .check = job_id_check, .presence = NULL_IF_UNSET));
 
 static CODEC(cause, FIELD_AS(STATUS, cause, code), FIELD(cause, detail));
 static CODEC(note, FIELD(note, node), FIELD(note, path), INLINED(note, cause, cause));
@@ -48,6 +50,8 @@ CODEC(transfer,
       FIELD_AS(ID, transfer, id, .presence = REQUIRED),
       FIELD(transfer, state, .choices = STATE_CHOICES),
       INLINED(transfer, spec, spec),
+      FIELD_NAMED(transfer, spec.actor.uid, "uid", .presence = NULL_IF_UNSET),
+      FIELD_NAMED(transfer, spec.actor.rights, "rights", .choices = RIGHTS_CHOICES),
       FIELD(transfer, waiting),
       FIELD(transfer, transport),
       FIELD(transfer, fallback),

@@ -36,6 +36,7 @@ struct spec {
     int priority;
     double deadline; /* wall time, or 0 */
     bool allow_fallback;
+    struct actor actor; /* a request gives only its user and job */
 };
 
 /* An error, in less memory than `struct error`: a queue may hold a million. */

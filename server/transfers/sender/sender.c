@@ -104,7 +104,7 @@ static void ended(struct stream *stream, json_t *progress, const struct error *e
         take_progress(&attempt->status, progress);
     if (err && !attempt->status.error.code)
         attempt->status.error = *err;
-    attempt->status.sender_at_fault = err && !lanes_welcome(&own);
+    attempt->status.sender_at_fault = err && !lanes_admit(&stream->actor, &own);
     if (attempt->abandoned)
         forget(attempt);
     else if (attempt->poll.give)
@@ -149,9 +149,10 @@ static void placed(struct stream *stream)
                                 .lane = stream_far_end(stream),
                                 .destination = attempt->spec.destination,
                                 .plan = attempt->spec.plan};
-    peers_call(stream->peer, CALL_RECEIVE, codec_encode(&receive_call_codec, &call),
-               settings->conn_timeout + 2 * settings->stall_timeout,
-               loop_await(control_loop(), &attempt->receiver, receiver_replied, attempt));
+    peers_call_for(&call.plan.actor, stream->peer, CALL_RECEIVE,
+                   codec_encode(&receive_call_codec, &call),
+                   settings->conn_timeout + 2 * settings->stall_timeout,
+                   loop_await(control_loop(), &attempt->receiver, receiver_replied, attempt));
 }
 
 static void request_lane(struct outgoing *attempt)
@@ -187,6 +188,7 @@ static struct outgoing *outgoing_new(struct sender *sender, const struct attempt
     COPY_TEXT(attempt->start.far_export, spec->destination.export);
     attempt->stream = (struct stream){.calls = &calls,
                                       .id = call->id,
+                                      .actor = spec->plan.actor,
                                       .rail = spec->rail < 0 ? ANY_RAIL : spec->rail,
                                       .priority = spec->priority,
                                       .allow_fallback = spec->allow_fallback};

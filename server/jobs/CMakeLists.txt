@@ -1,0 +1,1 @@
+psmgate_folder(jobs USES base control events journal peers)

@@ -1,0 +1,1 @@
+psmgate_folder(outbox USES base control journal peers)

@@ -1,0 +1,1 @@
+psmgate_folder(users USES base journal outbox peers storage PACKAGES gnutls)
