@@ -21,7 +21,6 @@ endfunction()
 
 set(docs share/doc/psmgate)
 install_compressed(${PROJECT_SOURCE_DIR}/cli/psmgate.1 share/man/man1)
-install_compressed(${CMAKE_CURRENT_SOURCE_DIR}/package/changelog ${docs})
 install(FILES ../LICENSE DESTINATION ${docs} RENAME copyright)
 install(FILES ../README.md ../openapi.yaml DESTINATION ${docs})
 install(DIRECTORY ../docs DESTINATION ${docs})
@@ -33,7 +32,8 @@ install(DIRECTORY monitoring slurm DESTINATION ${docs}/examples USE_SOURCE_PERMI
 
 set(scripts ${CMAKE_CURRENT_SOURCE_DIR}/package)
 set(CPACK_PACKAGE_VENDOR "The psmgate authors")
-set(CPACK_PACKAGE_CONTACT "The psmgate authors <psmgate@packages.example>")
+set(CPACK_PACKAGE_CONTACT "The psmgate authors" CACHE STRING
+    "Who answers for the packages, as NAME <ADDRESS>")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "gateway for clusters on Omni-Path and similar fabrics")
 set(CPACK_PACKAGE_DESCRIPTION
     "One gateway runs on each node. It moves files between nodes over PSM2 or
