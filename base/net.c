@@ -26,7 +26,8 @@ bool address_parse(const char *text, union address *address, struct error *err)
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
     int code = getaddrinfo(host, port, &hints, &found);
     if (code)
-        return fail(err, STATUS_INVALID, "cannot resolve '%.100s': %s", host, gai_strerror(code));
+        return fail(err, code == EAI_AGAIN ? STATUS_UNAVAILABLE : STATUS_INVALID,
+                    "cannot resolve '%.100s': %s", host, gai_strerror(code));
     *address = (union address){0};
     for (struct addrinfo *at = found; at && address->any.sa_family != AF_INET; at = at->ai_next)
         if (at == found || at->ai_family == AF_INET)

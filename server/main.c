@@ -141,6 +141,14 @@ static struct settings *load_settings(int argc, char **argv, struct error *err)
     return settings_load(argc, argv, err);
 }
 
+/* The unit does not restart after EXIT_USAGE. A port that is taken or a full disk may pass. */
+static int exit_status_of(const struct error *err)
+{
+    bool lasting = err->code == STATUS_INVALID || err->code == STATUS_NOT_FOUND ||
+                   err->code == STATUS_PERMISSION || err->code == STATUS_WRONG_TYPE;
+    return lasting ? EXIT_USAGE : EXIT_FAILURE;
+}
+
 static int serve(int argc, char **argv)
 {
     for (int i = 0; i < argc; i++) {
@@ -163,12 +171,13 @@ static int serve(int argc, char **argv)
     bool ok = run_gateway(argc, argv, settings, &err);
     if (!ok)
         fprintf(stderr, "psmgate: %s\n", err.detail);
+    int status = ok ? EXIT_SUCCESS : exit_status_of(&err);
     if (exports_left_threads()) /* they may wake, so nothing more is freed or checked */
-        _exit(ok ? EXIT_SUCCESS : EXIT_FAILURE);
+        _exit(status);
     if (count_descriptors() > descriptors)
         log_warn("core", "%d descriptors were leaked", count_descriptors() - descriptors);
     settings_free(settings);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    return status;
 }
 
 /* Prints the tables that the reference pages and the tests are made from. */
