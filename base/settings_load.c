@@ -3,7 +3,7 @@
 #include "base/state_folder.h"
 #include "base/text.h"
 
-#include <ini.h>
+#include <ctype.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -92,31 +92,14 @@ static bool read_foreign_variables(struct settings *settings, struct error *err)
     return true;
 }
 
+/* inih is not used: outside Debian it cuts lines at 200 bytes and joins indented ones. */
 struct parse {
     struct settings *settings;
-    FILE *file;
     int line;
     int first_line[SETTING_COUNT];
+    char section[NAME_SIZE];
     struct error *err;
-    int failed_line;
 };
-
-static char *next_line(char *line, int size, void *arg)
-{
-    struct parse *parse = arg;
-    if (parse->failed_line || !fgets(line, size, parse->file))
-        return NULL;
-    parse->line++;
-    const char *end = line + strcspn(line, "\r\n");
-    if (end[strspn(end, "\r\n")])
-        fail(parse->err, STATUS_INVALID, "a carriage return alone: end lines with LF or CR LF");
-    else if (!strchr(line, '\n') && getc(parse->file) != EOF)
-        fail(parse->err, STATUS_INVALID, "longer than %d bytes, or not UTF-8 text", size - 2);
-    else
-        return line;
-    parse->failed_line = parse->line;
-    return NULL;
-}
 
 static bool set_from_file(struct parse *parse, const char *section, const char *key, char *value)
 {
@@ -151,37 +134,65 @@ static bool set_from_file(struct parse *parse, const char *section, const char *
     return settings_set(parse->settings, key, value, ORIGIN_FILE, parse->err);
 }
 
-static int on_pair(void *arg, const char *section, const char *key, const char *value)
+static char *without_comment(char *line)
 {
-    struct parse *parse = arg;
-    char copy[2 * PATH_MAX], name[NAME_SIZE];
-    COPY_TEXT(copy, value);
-    COPY_TEXT(name, section);
-    if (ftell(parse->file) > MOST_FILE_BYTES)
-        fail(parse->err, STATUS_INVALID, "the file is longer than the limit of 1 MiB");
-    else if (set_from_file(parse, text_trim(name), key, copy))
-        return 1;
-    parse->failed_line = parse->line;
-    return 0;
+    char *at = strpbrk(line, ";#");
+    while (at && at > line && !isspace((unsigned char)at[-1]))
+        at = strpbrk(at + 1, ";#");
+    if (at)
+        *at = '\0';
+    return text_trim(line);
+}
+
+static bool parse_line(struct parse *parse, char *line)
+{
+    const char *end = line + strcspn(line, "\r\n");
+    if (end[strspn(end, "\r\n")])
+        return fail(parse->err, STATUS_INVALID,
+                    "a carriage return alone: end lines with LF or CR LF");
+    line = without_comment(line);
+    if (!*line)
+        return true;
+    char *mark = strpbrk(line, *line == '[' ? "]" : "=:");
+    if (!mark)
+        return fail(parse->err, STATUS_INVALID, "expected 'key = value'");
+    *mark = '\0';
+    if (*line != '[')
+        return set_from_file(parse, parse->section, text_trim(line), text_trim(mark + 1));
+    COPY_TEXT(parse->section, text_trim(line + 1));
+    return true;
+}
+
+static bool parse_lines(struct parse *parse, FILE *file)
+{
+    static const char mark[] = "\xef\xbb\xbf"; /* of byte order */
+    char line[2 * PATH_MAX];
+    for (size_t bytes = 0; fgets(line, sizeof line, file);) {
+        bool marked = !parse->line++ && text_starts(line, mark);
+        bytes += strlen(line);
+        if (bytes > MOST_FILE_BYTES)
+            return fail(parse->err, STATUS_INVALID, "the file is longer than the limit of 1 MiB");
+        if (!strchr(line, '\n') && getc(file) != EOF)
+            return fail(parse->err, STATUS_INVALID, "longer than %zu bytes, or not UTF-8 text",
+                        sizeof line - 2);
+        if (!parse_line(parse, marked ? line + strlen(mark) : line))
+            return false;
+    }
+    return true;
 }
 
 static bool read_file(struct settings *settings, struct error *err)
 {
     const char *path = settings->config;
-    struct parse parse = {.settings = settings, .file = fopen(path, "re"), .err = err};
-    if (!parse.file)
+    struct parse parse = {.settings = settings, .err = err};
+    FILE *file = fopen(path, "re");
+    if (!file)
         return fail_errno(err, "cannot open the configuration %s", path);
-    ini_allow_multiline = false; /* an indented line is a setting, not the rest of the last one */
-    ini_inline_comment_prefixes = ";#";
-    ini_max_line = 2 * PATH_MAX;
-    ini_stop_on_first_error = true;
-    int line = ini_parse_stream(next_line, &parse, on_pair, &parse);
-    bool ok = !ferror(parse.file) || fail_errno(err, "cannot read the configuration %s", path);
-    fclose(parse.file);
-    if (ok && parse.failed_line)
-        return fail_within(err, "%s, line %d", path, parse.failed_line);
-    return ok &&
-           (!line || fail(err, STATUS_INVALID, "%s, line %d: expected 'key = value'", path, line));
+    bool ok = parse_lines(&parse, file) || fail_within(err, "%s, line %d", path, parse.line);
+    if (ferror(file))
+        ok = fail_errno(err, "cannot read the configuration %s", path);
+    fclose(file);
+    return ok;
 }
 
 static bool default_to(struct settings *settings, const char *key, const char *folder,

@@ -1,7 +1,24 @@
+# The oldest versions that do: those of Enterprise Linux 9, or older.
+set(LEAST_gnutls 3.7.3)
+set(LEAST_jansson 2.14)
+set(LEAST_libcurl 7.76)
+set(LEAST_libfabric 1.11)
+set(LEAST_libmicrohttpd 0.9.72)
+set(LEAST_libxxhash 0.8.0)
+set(LEAST_sqlite3 3.34)
+
+function(psmgate_check_version package)
+  set(found ${${package}_VERSION})
+  if(DEFINED LEAST_${package} AND found VERSION_LESS LEAST_${package})
+    message(FATAL_ERROR "${package} ${found} is too old: psmgate needs ${LEAST_${package}} or later")
+  endif()
+endfunction()
+
 # Links TARGET to libraries by their pkg-config names.
 function(psmgate_packages target)
   foreach(package IN LISTS ARGN)
     pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET GLOBAL ${package})
+    psmgate_check_version(${package})
     target_link_libraries(${target} PUBLIC PkgConfig::${package})
   endforeach()
 endfunction()

@@ -138,7 +138,10 @@ static bool start_daemon(struct daemon *daemon, const struct settings *settings,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)settings->http_idle_timeout,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY, MHD_OPTION_URI_LOG_CALLBACK,
         server_on_target, NULL, MHD_OPTION_NOTIFY_COMPLETED, server_on_completed, NULL,
-        MHD_OPTION_NOTIFY_CONNECTION, on_notice, daemon, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        MHD_OPTION_NOTIFY_CONNECTION, on_notice, daemon,
+#if MHD_VERSION >= 0x00097300 /* without it, libmicrohttpd does not use sendfile on our threads */
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+#endif
         MHD_OPTION_ARRAY, tls ? tls_options : &tls_options[2], MHD_OPTION_END);
     if (!daemon->handle)
         return fail_errno(err, "cannot start the HTTP server");

@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <utlist.h>
 
 enum {
@@ -34,6 +35,7 @@ struct call {
     struct curl_slist *headers;
     char *reply;
     size_t reply_size;
+    char reply_instance[NAME_SIZE], reply_signature[SIGNATURE_SIZE];
     char curl_error[CURL_ERROR_SIZE];
 };
 
@@ -55,6 +57,25 @@ static size_t collect(char *data, size_t one, size_t size, void *arg)
     memcpy(grown + call->reply_size, data, size);
     call->reply = grown;
     call->reply_size = total;
+    return size;
+}
+
+static void keep_header(const char *line, const char *name, char *value, size_t size)
+{
+    size_t length = strlen(name);
+    if (!strncasecmp(line, name, length) && line[length] == ':')
+        snprintf(value, size, "%s", line + length + 1 + strspn(line + length + 1, " \t"));
+}
+
+static size_t collect_header(char *data, size_t one, size_t size, void *arg)
+{
+    struct call *call = arg;
+    char line[2 * CALL_HEADER_SIZE];
+    (void)one;
+    snprintf(line, sizeof line, "%.*s", (int)size, data);
+    const char *text = text_trim(line);
+    keep_header(text, CALL_HEADER, call->reply_instance, sizeof call->reply_instance);
+    keep_header(text, SIGNATURE_HEADER, call->reply_signature, sizeof call->reply_signature);
     return size;
 }
 
@@ -106,6 +127,8 @@ static bool send_call(struct call *call, struct error *err)
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)fmax(1, 1e3 * (call->deadline - clock_now())));
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, collect_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, call);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->curl_error);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
@@ -127,6 +150,7 @@ static void end_try(struct call *call)
     call->headers = NULL;
     call->reply = NULL;
     call->reply_size = 0;
+    *call->reply_instance = *call->reply_signature = '\0';
 }
 
 static void finish(struct call *call, json_t *result, const struct error *err)
@@ -141,13 +165,6 @@ static void finish(struct call *call, json_t *result, const struct error *err)
     free(call);
 }
 
-static void copy_reply_header(const struct call *call, const char *name, char *value, size_t size)
-{
-    struct curl_header *header;
-    bool found = curl_easy_header(call->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
-    snprintf(value, size, "%s", found ? header->value : "");
-}
-
 /* Whether a gateway with our key answered this very call. */
 static bool verify(const struct call *call, CURLcode code, long status, struct error *err)
 {
@@ -160,9 +177,7 @@ static bool verify(const struct call *call, CURLcode code, long status, struct e
         return fail(err, STATUS_PEER_UNREACHABLE, "%s cannot reach %s at %s: %s", peers_self(),
                     call->node, call->contact.url,
                     *call->curl_error ? call->curl_error : curl_easy_strerror(code));
-    char instance[NAME_SIZE], signature[SIGNATURE_SIZE];
-    copy_reply_header(call, CALL_HEADER, instance, sizeof instance);
-    copy_reply_header(call, SIGNATURE_HEADER, signature, sizeof signature);
+    const char *instance = call->reply_instance, *signature = call->reply_signature;
     if (reply_is_signed(call->keys.key[call->key_index], call->signature, (unsigned)status,
                         instance, call->reply, call->reply_size, signature)) {
         directory_saw_instance(call->node, strtoull(instance, NULL, 10));

@@ -148,7 +148,7 @@ static const char *refusal(const char *variables, const char *flags)
         shell("%s timeout 20 " PSMGATE " serve --listen %s:0 --state-dir %s/state "
               "--transports none %s",
               variables, test_host(), test_dir(), flags);
-    assert_in_range(output.status, 1, 2);
+    assert_int_equal(output.status, 2); /* on which the unit does not restart */
     assert_lacks(output.text, "Sanitizer");
     return output.text;
 }
@@ -166,6 +166,23 @@ TEST(bad_flags_and_variables_stop_start_up)
     assert_contains(refusal("", "--peer 'n[1-2]=http://n:1'"), "{node}");
     must("printf 'window = 1\\n' | iconv -t UTF-16 >%s/wide.ini", test_dir());
     assert_contains(refusal("", format("--config %s/wide.ini", test_dir())), "UTF-8");
+}
+
+TEST(a_port_that_is_taken_is_worth_a_restart)
+{
+    struct gateway *a = gateway_new("a");
+    gateway_set(a, "transports", "none");
+    gateway_start(a);
+    struct output output = shell("timeout 20 " PSMGATE " serve --listen %s:%d --state-dir %s/state",
+                                 test_host(), a->port, test_dir());
+    assert_contains(output.text, "cannot listen");
+    assert_int_equal(output.status, 1);
+}
+
+TEST(comments_count_towards_the_size_of_a_file)
+{
+    must("yes '# a comment' | head -c 1048577 >%s/long.ini", test_dir());
+    assert_contains(refusal("", format("--config %s/long.ini", test_dir())), "limit of 1 MiB");
 }
 
 TEST(help_lists_every_setting)
