@@ -66,6 +66,31 @@ bool address_is_loopback(const union address *address)
     return text_starts(host, "127.") || !strcmp(host, "::1");
 }
 
+bool subnet_parse(const char *text, struct subnet *subnet, struct error *err)
+{
+    char host[HOST_SIZE];
+    const char *slash = strchr(text, '/');
+    int64_t bits;
+    snprintf(host, sizeof host, "%.*s", (int)strcspn(text, "/"), text);
+    subnet->family = strchr(host, ':') ? AF_INET6 : AF_INET;
+    if (!slash || inet_pton(subnet->family, host, subnet->bytes) != 1 ||
+        !parse_int(slash + 1, &bits) || bits < 0 || bits > (subnet->family == AF_INET ? 32 : 128))
+        return fail(err, STATUS_INVALID, "write a subnet as ADDRESS/BITS, such as 10.1.0.0/16");
+    subnet->bits = (unsigned)bits;
+    return true;
+}
+
+bool subnet_holds(const struct subnet *subnet, const char *host)
+{
+    unsigned char bytes[sizeof subnet->bytes];
+    if (inet_pton(subnet->family, host, bytes) != 1)
+        return false;
+    for (unsigned bit = 0; bit < subnet->bits; bit++)
+        if ((bytes[bit / 8] ^ subnet->bytes[bit / 8]) & 0x80 >> bit % 8)
+            return false;
+    return true;
+}
+
 int address_listen(const union address *address, struct error *err)
 {
     int on = 1, fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

@@ -3,6 +3,7 @@
 #include "base/cpuset.h"
 #include "base/fields.h"
 #include "base/log.h"
+#include "base/net.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -22,6 +23,12 @@ static bool check_uuid(const char *text, struct error *err)
     uuid_t uuid;
     return !uuid_parse(text, uuid) ||
            fail(err, STATUS_INVALID, "write a UUID as 00FF00FF-0000-0000-0000-00FF00FF00FF");
+}
+
+static bool check_lane_address(const char *text, struct error *err)
+{
+    struct subnet subnet;
+    return !strchr(text, '/') || subnet_parse(text, &subnet, err);
 }
 
 static bool check_cores(const char *text, struct error *err)

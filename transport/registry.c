@@ -70,7 +70,7 @@ static bool check_filter(const char *filter, const struct transport_kind *kinds,
         if (!known)
             return fail(err, STATUS_INVALID,
                         "transports: there is no transport '%s': use psm2, psm2/hfi, psm2/shm, "
-                        "ofi, none or the name of a module on transport_path",
+                        "ofi, ofi/verbs, none or the name of a module on transport_path",
                         word);
         filter += length;
     }
@@ -80,7 +80,7 @@ static bool check_filter(const char *filter, const struct transport_kind *kinds,
 bool transport_list(const struct settings *settings, struct transport_kind kinds[MOST_TRANSPORTS],
                     size_t *count, struct error *err)
 {
-    static const char *const preferred[] = {"psm2/hfi", "psm2/shm", "ofi"};
+    static const char *const preferred[] = {"psm2/hfi", "psm2/shm", "ofi/verbs", "ofi"};
     memset(kinds, 0, MOST_TRANSPORTS * sizeof *kinds);
     for (*count = 0; *count < COUNT_OF(preferred); ++*count)
         COPY_TEXT(kinds[*count].name, preferred[*count]);

@@ -118,8 +118,8 @@ struct transport_module {
     unsigned abi;
     /*
      * Does the slow part, once a process: loads the library for `device` ("hfi" or "shm" for
-     * psm2, else ""). Opens no endpoint and holds no context. A failure says why this host
-     * cannot use the transport.
+     * psm2, "verbs" for ofi/verbs, else ""). Opens no endpoint and holds no context. A failure says
+     * why this host cannot use the transport.
      */
     bool (*load)(const struct transport_options *options, const char *device,
                  struct transport_info *info, struct error *err);

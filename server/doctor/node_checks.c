@@ -4,6 +4,7 @@
 #include "base/fields.h"
 #include "base/file.h"
 #include "server/fabric/fabric.h"
+#include "server/fabric/rails.h"
 #include "server/lanes/lanes.h"
 
 #include <errno.h>
@@ -207,6 +208,14 @@ static void check_cross_memory(struct check *check, const struct snapshot *snaps
         check_ok(check, "workers may copy between their memories");
 }
 
+static bool hardware_calls_for(const char *transport, bool has_hfi)
+{
+    struct error ignored;
+    if (!strcmp(transport, "ofi/verbs"))
+        return !*doctor_settings()->ofi_provider && fabric_has_verbs(&ignored);
+    return has_hfi || strcmp(transport, "psm2/hfi");
+}
+
 static void check_libraries(struct check *check, const struct snapshot *snapshot)
 {
     static const char fix[] = "Install the library (libpsm2-2, libfabric1), or mend the cause that "
@@ -226,7 +235,7 @@ static void check_libraries(struct check *check, const struct snapshot *snapshot
         if (bool_at(each, "available"))
             check_ok(check, "%s: %s", name, text_at(each, "library"));
         else if (allows(name) && !strcmp(text_at(each, "state"), "unavailable") &&
-                 (has_hfi || !(usable || checking) || strcmp(name, "psm2/hfi")))
+                 (hardware_calls_for(name, has_hfi) || !(usable || checking)))
             check_note(check, usable || checking ? VERDICT_WARNING : VERDICT_FAILED, fix, "%s: %s",
                        name, text_at(each, "reason"));
     }

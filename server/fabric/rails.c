@@ -83,9 +83,37 @@ static bool is_rail(const struct snapshot *snapshot, const struct unit *unit, st
     return true;
 }
 
+/* libibverbs cannot open the units of a simulated tree. */
+bool fabric_has_verbs(struct error *why_not)
+{
+    const struct snapshot *snapshot = fabric_snapshot();
+    bool found = false;
+    error_set(why_not, STATUS_NOT_FOUND, "no RDMA device is active");
+    for (size_t i = 0; !snapshot->simulated && i < snapshot->unit_count; i++) {
+        const struct unit *unit = snapshot->units[i];
+        found |= unit->active;
+        for (size_t k = 0; k < unit->port_count; k++)
+            if (unit->ports[k].was_active)
+                link_is_up(unit, &unit->ports[k], why_not);
+    }
+    snapshot_release(snapshot);
+    return found;
+}
+
+static bool verbs_is_allowed(void)
+{
+    const struct settings *settings = fabric_settings();
+    if (!*settings->ofi_provider)
+        return filter_passes(settings->transports, "ofi/verbs");
+    return text_starts(settings->ofi_provider, "verbs") &&
+           filter_passes(settings->transports, "ofi");
+}
+
 bool unit_is_used(const struct snapshot *snapshot, const struct unit *unit, struct error *why_not)
 {
     const char *transports = fabric_settings()->transports;
+    if (!unit->hfi && unit->active && !snapshot->simulated && verbs_is_allowed())
+        return unit_node_opens(unit, why_not);
     return is_rail(snapshot, unit, why_not) &&
            (filter_passes(transports, "psm2/hfi") ||
             fail(why_not, STATUS_NO_TRANSPORT, "transports is '%s', which leaves out psm2/hfi",

@@ -25,6 +25,8 @@ struct rail {
  * NOT_FOUND if the host has no hfi1 unit at all, and else NO_TRANSPORT.
  */
 size_t fabric_rails(struct rail rails[MOST_RAILS], struct error *why_not_more);
+/* Whether some RDMA device is active. The code is UNAVAILABLE if one was, and else NOT_FOUND. */
+bool fabric_has_verbs(struct error *why_not);
 /* Fails with UNAVAILABLE if the last sample shows the link of that unit down. */
 bool fabric_link_holds(int number, struct error *err);
 /* Who holds the unit's contexts, as last seen, for a message: "pid 12 (a.out, ann, job 7), ...". */

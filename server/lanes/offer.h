@@ -8,6 +8,7 @@
 
 #define TRANSPORT_HFI "psm2/hfi"
 #define TRANSPORT_SHM "psm2/shm"
+#define TRANSPORT_VERBS "ofi/verbs"
 
 /* What the two ends of a PSM2 lane must share. */
 struct identity {

@@ -127,6 +127,23 @@ static void follow_units(struct transport_state *hfi)
     announce(hfi->owner);
 }
 
+/* NOT_FOUND makes it no fall-back to pass the transport over. */
+static void follow_rdma_devices(struct transport_state *verbs)
+{
+    struct error why = {0};
+    const char *provider = verbs->owner->processes->settings->ofi_provider;
+    if (*provider)
+        error_set(&why, STATUS_NOT_FOUND, "ofi_provider gives `ofi` the provider %.64s", provider);
+    else if (fabric_has_verbs(&why))
+        why = (struct error){0};
+    if (!strcmp(why.detail, verbs->unusable.detail))
+        return;
+    verbs->unusable = why;
+    verbs->unloadable.code = STATUS_OK; /* a link that comes up may bring an address */
+    verbs->retry_at = 0;
+    announce(verbs->owner);
+}
+
 void transports_tend(struct transports *transports)
 {
     for (size_t i = 0; i < transports->count; i++) {
@@ -134,6 +151,8 @@ void transports_tend(struct transports *transports)
         const struct transport_kind *listed = &state->listed;
         if (!strcmp(listed->name, TRANSPORT_HFI) && listed->allowed && *listed->module)
             follow_units(state);
+        if (!strcmp(listed->name, TRANSPORT_VERBS) && listed->allowed && *listed->module)
+            follow_rdma_devices(state);
         bool needed =
             !state->unusable.code && (!*state->info.name || state == spare_transport(transports));
         if (state->process && !needed)

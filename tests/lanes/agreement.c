@@ -79,7 +79,7 @@ TEST(with_transports_none_no_worker_starts)
 
 TEST(transports_are_listed_by_preference_and_the_best_common_one_is_used)
 {
-    static const char *const order[] = {"psm2/hfi", "psm2/shm", "ofi"};
+    static const char *const order[] = {"psm2/hfi", "psm2/shm", "ofi/verbs", "ofi"};
     struct cluster g = cluster_new("a,b");
     cluster_set(g, "transports", "");
     cluster_set(g, "sysfs_root", test_dir());
@@ -88,7 +88,7 @@ TEST(transports_are_listed_by_preference_and_the_best_common_one_is_used)
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         json_t *entry = json_array_get(list, i);
         assert_string_equal(text_of(entry, "name"), order[i]);
-        CHECK(has_state(entry, i ? "available" : "unavailable"), entry);
+        CHECK(has_state(entry, i % 2 ? "available" : "unavailable"), entry);
     }
     assert_contains(text_of(list, "0.reason"), "hfi1");
     assert_contains(text_of(list, "1.library"), "psm2");

@@ -162,6 +162,23 @@ TEST(ofi_binds_only_the_address_in_use)
     assert_lacks(text, "inject 8192"); /* the provider's own limit is lower */
 }
 
+static void print_why_not_opened_here(struct end *end)
+{
+    assert_null(transport_open(end->module, &end->options, &end->err));
+    fputs(end->err.detail, stderr);
+}
+
+TEST(ofi_address_may_be_an_interface_or_a_subnet)
+{
+    struct lane lane = {.kind = "ofi", .flags = "--ofi-address lo"};
+    assert_contains(at_one_end(lane, list_listeners), "bound 127.0.0.1:");
+    lane.flags = "--ofi-address 126.0.0.0/7";
+    assert_contains(at_one_end(lane, list_listeners), "bound 127.0.0.1:");
+    lane.flags = "--ofi-address 127.0.0.2/31";
+    assert_contains(at_one_end(lane, print_why_not_opened_here), "has no address there");
+    assert_contains(shell(PSMGATE " serve --ofi-address 10.0.0.0/33").text, "ADDRESS/BITS");
+}
+
 static void connect_with_another_key(struct end *end)
 {
     end->options.lane_key += end->first;
@@ -197,12 +214,14 @@ TEST(ofi_settings_reach_libfabric)
     set_for_test("FI_PROVIDER", "psm2");
     struct lane lane = {.kind = "ofi",
                         .flags = "--mr-cache-max-size 3M --mr-cache-max-count 77 --fork-unsafe yes "
-                                 "--universe-size 5 --lock-level 0"};
+                                 "--universe-size 5 --lock-level 0 "
+                                 "--uuid 00112233-4455-6677-8899-aabbccddeeff"};
     char *log = at_one_end(lane, print_libfabric_variables);
     assert_contains(log, "var mr_cache_max_size=3145728");
     assert_contains(log, "var mr_cache_max_count=77");
     assert_contains(log, "var universe_size=5");
-    /* Only the providers of real adapters read these two. */
+    /* Only the providers of real adapters read these. */
+    assert_contains(log, "FI_OPX_UUID=00112233445566778899aabbccddeeff\n");
     assert_contains(log, "FI_FORK_UNSAFE=1\n");
     assert_contains(log, "FI_PSM2_LOCK_LEVEL=0\n");
 }
@@ -319,13 +338,13 @@ TEST(modules_are_found_on_the_path_and_filtered)
 {
     const char *own = BUILD_DIR "/lib/psmgate", *other = format("%s/[a] b", test_dir());
     write_text(format("%s/psmgate-pigeon.so", other), "");
-    assert_string_equal(listed("", ""), "psm2/hfi psm2/shm ofi ");
-    assert_string_equal(listed(other, ""), "psm2/hfi? psm2/shm? ofi? pigeon ");
+    assert_string_equal(listed("", ""), "psm2/hfi psm2/shm ofi/verbs ofi ");
+    assert_string_equal(listed(other, ""), "psm2/hfi? psm2/shm? ofi/verbs? ofi? pigeon ");
     assert_string_equal(listed(format(":%s::%s", other, own), "^psm2"),
-                        "-psm2/hfi -psm2/shm ofi pigeon ");
-    assert_string_equal(listed(own, " OFI, psm2/shm"), "-psm2/hfi psm2/shm ofi ");
-    assert_string_equal(listed(own, "psm2,^psm2/hfi"), "-psm2/hfi psm2/shm -ofi ");
-    assert_string_equal(listed(own, "none"), "-psm2/hfi -psm2/shm -ofi ");
+                        "-psm2/hfi -psm2/shm ofi/verbs ofi pigeon ");
+    assert_string_equal(listed(own, " OFI, psm2/shm"), "-psm2/hfi psm2/shm ofi/verbs ofi ");
+    assert_string_equal(listed(own, "psm2,^psm2/hfi"), "-psm2/hfi psm2/shm -ofi/verbs -ofi ");
+    assert_string_equal(listed(own, "none"), "-psm2/hfi -psm2/shm -ofi/verbs -ofi ");
     assert_contains(listed(own, "ofi,pigeon"), "there is no transport 'pigeon'");
 }
 

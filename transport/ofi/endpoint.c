@@ -21,7 +21,16 @@ bool ofi_succeeded(ssize_t code, const char *what, struct error *err)
 
 /* ---- Sleeping ---- */
 
-/* `net` has an empty fi_trywait, so its descriptor stays readable; its wait set does the job. */
+/*
+ * `net`, which is `tcp` in 1.18.0, has an empty fi_trywait, so its descriptor stays readable; its
+ * wait set does the job. fi_version does not tell 1.18.0 from the later 1.18s.
+ */
+static bool needs_wait_set(const struct fi_info *info)
+{
+    const char *name = info->fabric_attr->prov_name;
+    return !strcmp(name, "net") || (!strcmp(name, "tcp") && fi_version() == FI_VERSION(1, 18));
+}
+
 static bool may_sleep(struct ofi_endpoint *self)
 {
     if (self->wait_set)
@@ -151,7 +160,7 @@ static bool open_queue(struct ofi_endpoint *self, struct error *err)
 {
     struct fi_cq_attr attr = {
         .size = COUNT_OF(self->operations), .format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_FD};
-    if (!strcmp(self->info->fabric_attr->prov_name, "net") &&
+    if (needs_wait_set(self->info) &&
         fi_wait_open(self->fabric, &(struct fi_wait_attr){FI_WAIT_FD, 0}, &self->wait_set) == 0) {
         attr.wait_obj = FI_WAIT_SET;
         attr.wait_set = self->wait_set;
@@ -166,6 +175,15 @@ static bool open_queue(struct ofi_endpoint *self, struct error *err)
     return true;
 }
 
+static bool enable(struct ofi_endpoint *self, struct error *err)
+{
+    int code = fi_enable(self->ep);
+    if (code == -FI_EINVAL)
+        return fail(err, STATUS_INVALID,
+                    "fi_enable: the device refuses the size of its queues: lower universe_size");
+    return ofi_succeeded(code, "fi_enable", err);
+}
+
 static bool open_parts(struct ofi_endpoint *self, struct error *err)
 {
     struct fi_info *info = self->info;
@@ -178,7 +196,7 @@ static bool open_parts(struct ofi_endpoint *self, struct error *err)
            ofi_succeeded(fi_ep_bind(self->ep, &self->av->fid, 0), "fi_ep_bind", err) &&
            ofi_succeeded(fi_ep_bind(self->ep, &self->cq->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind",
                          err) &&
-           ofi_succeeded(fi_enable(self->ep), "fi_enable", err);
+           enable(self, err);
 }
 
 /* Once, and with no remote access. A provider's own rendezvous may add some: hence a secret key. */
@@ -197,10 +215,10 @@ static bool register_pool(struct ofi_endpoint *self, size_t size, struct error *
 static bool start(struct ofi_endpoint *self, const struct lane_options *lane, struct error *err)
 {
     const struct transport_options *options = self->options;
-    const char *host = *options->ofi_address ? options->ofi_address : lane->host;
+    char host[HOST_SIZE];
     if ((self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return fail_errno(err, "eventfd");
-    if (!(self->info = provider_offer(host, err)))
+    if (!(self->info = provider_offer(options->ofi_address, lane->host, host, err)))
         return false;
     if (!open_parts(self, err) || !register_pool(self, lane->pool_size, err) ||
         !address_publish(self, err))

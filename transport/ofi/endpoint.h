@@ -1,6 +1,7 @@
 /* What the files of the ofi module share. For the progress thread. */
 #pragma once
 
+#include "base/net.h"
 #include "transport/transport.h"
 
 #include <rdma/fabric.h>
@@ -27,7 +28,7 @@ struct ofi_endpoint {
     struct fid_domain *domain;
     struct fid_av *av;
     struct fid_cq *cq;
-    struct fid_wait *wait_set; /* for `net` alone */
+    struct fid_wait *wait_set; /* where fi_trywait is empty */
     struct fid_ep *ep;
     struct fid_mr *mr;
     fi_addr_t peer;
@@ -48,8 +49,12 @@ bool ofi_succeeded(ssize_t code, const char *what, struct error *err);
 
 bool provider_load(const struct transport_options *options, const char *device,
                    struct transport_info *info, struct error *err);
-/* The loaded provider's offer for an endpoint; one that speaks IP is bound to `host`. */
-struct fi_info *provider_offer(const char *host, struct error *err);
+/*
+ * The loaded provider's offer for an endpoint. One that speaks IP is bound to `host`, which is
+ * chosen by ofi_address (`wanted`) and the address that the peer's gateway talks to.
+ */
+struct fi_info *provider_offer(const char *wanted, const char *api_host, char host[HOST_SIZE],
+                               struct error *err);
 
 /* ---- address.c ---- */
 

@@ -1,6 +1,7 @@
 /* Choosing libfabric's provider: what a lane needs of one, and what it can do for one. */
 #include "base/text.h"
 #include "transport/ofi/endpoint.h"
+#include "transport/ofi/hosts.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,18 +36,62 @@ static void set_variables(const struct transport_options *options)
 {
     unsetenv("FI_PROVIDER"); /* set for a site's MPI, it would hide ours */
     setenv("FI_PSM2_UUID", options->uuid, 1);
+    setenv("FI_PSM3_UUID", options->uuid, 1);
     setenv("FI_PSM2_NAME_SERVER", "0", 1); /* the gateway has that port */
+    /* Else opx takes its job key from SLURM_JOB_ID, which two gateways need not share. */
+    char digits[33] = "";
+    for (const char *at = options->uuid; *at && strlen(digits) < sizeof digits - 1; at++)
+        if (*at != '-')
+            digits[strlen(digits)] = *at;
+    setenv("FI_OPX_UUID", digits, 1);
+    /* ofi_rxm multiplies its completion queue by this, and the usual 1024 passes some devices'
+     * limit. */
+    setenv("FI_UNIVERSE_SIZE", "2", 0);
+}
+
+/* Before 1.18, `tcp` needs ofi_rxm: 89 MB, and its sends to a dead peer never end. */
+static const char *socket_provider(void)
+{
+    return fi_version() < FI_VERSION(1, 16) || fi_version() >= FI_VERSION(1, 18) ? "tcp" : "net";
+}
+
+static bool is_verbs(void)
+{
+    return text_starts(provider, "verbs");
+}
+
+/*
+ * Of the addresses on RDMA devices that ofi_address allows: `api_host`, since the peer reaches it,
+ * or else the best. libfabric would bind to any other address too, and then fail to connect.
+ */
+static bool choose_verbs_host(const char *wanted, const char *api_host, char host[HOST_SIZE],
+                              struct error *err)
+{
+    struct fi_info *offers = NULL;
+    struct host_choice choice = {.wanted = wanted, .preferred = api_host};
+    ask(NULL, &offers);
+    for (const struct fi_info *offer = offers; offer; offer = offer->next)
+        host_consider(&choice, offer->src_addr);
+    fi_freeinfo(offers);
+    snprintf(host, HOST_SIZE, "%s", choice.host);
+    if (!*host && *wanted)
+        return fail(err, STATUS_NO_TRANSPORT, "ofi_address is %.64s, which is on no RDMA device",
+                    wanted);
+    return *host || fail(err, STATUS_NO_TRANSPORT,
+                         "libfabric finds no RDMA device with an IP address: give its network "
+                         "interface one, and restart the gateway");
 }
 
 bool provider_load(const struct transport_options *options, const char *device,
                    struct transport_info *info, struct error *err)
 {
-    (void)device;
+    char host[HOST_SIZE];
     set_variables(options);
-    /* Before 1.18, `tcp` needs ofi_rxm: 89 MB, and its sends to a dead peer never end. */
     uint32_t version = fi_version();
-    const char *usual = version < FI_VERSION(1, 16) || version >= FI_VERSION(1, 18) ? "tcp" : "net";
-    COPY_TEXT(provider, *options->ofi_provider ? options->ofi_provider : usual);
+    const char *named = *device ? device : options->ofi_provider;
+    COPY_TEXT(provider, *named ? named : socket_provider());
+    if (is_verbs() && !choose_verbs_host(options->ofi_address, "", host, err))
+        return false;
 
     struct fi_info *offers;
     int code = ask(NULL, &offers);
@@ -65,9 +110,21 @@ bool provider_load(const struct transport_options *options, const char *device,
     return true;
 }
 
-struct fi_info *provider_offer(const char *host, struct error *err)
+static bool choose_host(const char *wanted, const char *api_host, char host[HOST_SIZE],
+                        struct error *err)
+{
+    if (is_verbs())
+        return choose_verbs_host(wanted, api_host, host, err);
+    snprintf(host, HOST_SIZE, "%s", api_host);
+    return !speaks_ip || !*wanted || host_find(wanted, api_host, host, err);
+}
+
+struct fi_info *provider_offer(const char *wanted, const char *api_host, char host[HOST_SIZE],
+                               struct error *err)
 {
     struct fi_info *offers;
+    if (!choose_host(wanted, api_host, host, err))
+        return NULL;
     int code = ask(speaks_ip ? host : NULL, &offers);
     if (!code)
         return offers;
