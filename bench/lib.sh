@@ -166,3 +166,17 @@ gateways_peak_memory() {
         for pid in "${PID[$name]}" $(pgrep -P "${PID[$name]}"); do peak_memory "$pid"; done
     done | sort -g | tail -n 1
 }
+
+# gateways_pids NAME...: these gateways' servers and workers, one a line.
+gateways_pids() {
+    local name servers=()
+    for name; do servers+=("${PID[$name]}"); done
+    printf '%s\n' "${servers[@]}"
+    pgrep -P "$(IFS=, && echo "${servers[*]}")" || true
+}
+
+# gateways_cpu NAME...: the seconds that they and their workers, ended ones too, have used.
+gateways_cpu() {
+    gateways_pids "$@" | sed 's|.*|/proc/&/stat|' | { xargs cat 2>/dev/null || true; } |
+        awk '{ sum += $14 + $15 + $16 + $17 } END { print sum / 100 }'
+}

@@ -188,6 +188,36 @@ static bool take_name(struct walk *walk)
     return true;
 }
 
+/*
+ * Opens all the folders on a clean path with one call, where the kernel has openat2 and none of
+ * them is a link. Else it leaves the walk where it was, and the steps find the reason.
+ */
+static void leap(struct walk *walk)
+{
+    enum {
+        OPENAT2 = 437, /* older headers lack these */
+        NO_SYMLINKS = 0x04,
+        BENEATH = 0x08
+    };
+    const struct {
+        uint64_t flags, mode, resolve;
+    } how = {STEP_FLAGS, 0, NO_SYMLINKS | BENEATH};
+    struct place *place = walk->place;
+    char *rest = walk->rest, *slash = strrchr(rest, '/');
+    if (!slash || !slash[1] || !strcmp(slash, "/.") || strstr(rest, "./") || strstr(rest, "//"))
+        return;
+    *slash = '\0';
+    int folder = (int)syscall(OPENAT2, place->folder, rest, &how, sizeof how);
+    if (folder < 0) {
+        *slash = '/';
+        return;
+    }
+    close(place->folder);
+    place->folder = folder;
+    memcpy(place->path, rest, (size_t)(slash + 1 - rest));
+    memmove(rest, slash + 1, strlen(slash + 1) + 1);
+}
+
 bool root_locate(const struct root *root, const char *path, int flags, struct place *place,
                  struct error *err)
 {
@@ -195,6 +225,8 @@ bool root_locate(const struct root *root, const char *path, int flags, struct pl
     walk.root = root, walk.place = place, walk.asked = path, walk.turns = 0, walk.err = err;
     place->folder = -1;
     bool ok = path_join(walk.rest, path, "", err) && restart(&walk);
+    if (ok)
+        leap(&walk);
     while (ok && take_name(&walk)) {
         char target[PATH_MAX];
         target[0] = '\0';

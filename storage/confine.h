@@ -1,9 +1,9 @@
 /*
  * Reaching a path without leaving an export. Any thread that may block.
  *
- * The kernel is never given more than one component, never "..", and never follows a link: links
- * are read and followed here. So neither a link nor a rename in mid-walk can lead outside, on
- * kernels without openat2 too.
+ * The kernel is never given "..", never follows a link, and but for openat2 is given one component
+ * at a time: links are read and followed here. So neither a link nor a rename in mid-walk can lead
+ * outside, on kernels without openat2 too.
  */
 #pragma once
 

@@ -4,6 +4,7 @@
 #include "storage/confine.h"
 
 #include <fnmatch.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,21 @@ enum {
     MOST_ALTERNATIVES = 256, /* that the braces of one glob stand for */
     MOST_BRACES = 16         /* lists in one alternative */
 };
+
+/* Bytes that are 128 apart share a bit. */
+struct byte_set {
+    uint64_t words[2];
+};
+
+static void set_add(struct byte_set *set, char byte)
+{
+    set->words[(unsigned char)byte >> 6 & 1] |= UINT64_C(1) << (byte & 63);
+}
+
+static bool set_holds(struct byte_set set, struct byte_set part)
+{
+    return !(part.words[0] & ~set.words[0]) && !(part.words[1] & ~set.words[1]);
+}
 
 /* A glob without braces. */
 struct pattern {
@@ -21,6 +37,7 @@ struct pattern {
     size_t head_length, tail_length;
     const char *tail;
     char inner[16];
+    struct byte_set needed; /* the bytes of all its plain text */
     char glob[];
 };
 
@@ -48,8 +65,10 @@ static void find_plain_text(struct pattern *pattern)
     const char *run = pattern->glob;
     pattern->head_length = strcspn(run, "*?[\\");
     for (const char *at = run; *at; at = next_token(at)) {
-        if (!strchr("*?[\\", *at))
+        if (!strchr("*?[\\", *at)) {
+            set_add(&pattern->needed, *at);
             continue;
+        }
         if (run > pattern->glob && (size_t)(at - run) > strlen(pattern->inner))
             snprintf(pattern->inner, sizeof pattern->inner, "%.*s", (int)(at - run), run);
         run = next_token(at);
@@ -242,11 +261,18 @@ static bool has_plain_text(const struct pattern *pattern, const char *text, size
 bool excludes_match(const struct excludes *excludes, const char *path, bool is_folder)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    const char *end = strchr(name, '\0');
+    const char *end = path;
+    struct byte_set in_path = {0}, in_name = {0};
+    for (; excludes->count && *end; end++) {
+        set_add(&in_path, *end);
+        if (end >= name)
+            set_add(&in_name, *end);
+    }
     for (size_t i = 0; i < excludes->count; i++) {
         const struct pattern *pattern = excludes->patterns[i];
         const char *text = pattern->whole_path ? path : name;
-        if ((is_folder || !pattern->folders_only) &&
+        if (set_holds(pattern->whole_path ? in_path : in_name, pattern->needed) &&
+            (is_folder || !pattern->folders_only) &&
             has_plain_text(pattern, text, (size_t)(end - text)) &&
             glob_matches(pattern->glob, text))
             return true;

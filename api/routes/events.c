@@ -12,7 +12,10 @@
 
 /* Keeps proxies from closing a quiet stream, and finds clients whose host is gone. */
 enum {
-    HEARTBEAT_SECONDS = 5
+    HEARTBEAT_SECONDS = 5,
+    /* Else the kernel lets 4 MiB pile up for a client that does not read. The ring is the buffer.
+     */
+    SOCKET_BUFFER = 32 << 10
 };
 
 struct stream {
@@ -120,6 +123,13 @@ static void release_stream(void *arg)
     free(stream);
 }
 
+static void limit_socket_buffer(const struct request *request)
+{
+    int fd = MHD_get_connection_info(request_connection(request), MHD_CONNECTION_INFO_CONNECTION_FD)
+                 ->connect_fd;
+    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER}, sizeof(int));
+}
+
 static void get_events(struct request *request)
 {
     const char *last = request_header(request, "Last-Event-ID");
@@ -135,6 +145,7 @@ static void get_events(struct request *request)
         reply_fail(request, STATUS_NO_MEMORY, "out of memory");
         return;
     }
+    limit_socket_buffer(request);
     stream->request = request;
     stream->id = id;
     request_actor(request, NULL, &stream->actor, &(struct error){0});

@@ -7,8 +7,8 @@
 #include "base/fields.h"
 #include "base/file.h"
 #include "server/files/files.h"
+#include "server/files/page.h"
 #include "server/peers/peers.h"
-#include "storage/staged.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -17,12 +17,7 @@
 #include <string.h>
 #include <unistd.h>
 
-struct page {
-    char after[NAME_MAX + 1];
-    size_t limit;
-    struct strings names;
-    bool more; /* names beyond the limit were dropped */
-};
+static struct kept_names kept = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 struct listing_job {
     struct export_job job;
@@ -52,44 +47,6 @@ static json_t *encode_cursor(const char *name)
     return json_string(cursor);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static void sort_and_trim(struct page *page)
-{
-    struct strings *names = &page->names;
-    if (names->count)
-        qsort(names->items, names->count, sizeof *names->items, compare_names);
-    for (; names->count > page->limit; page->more = true)
-        free(names->items[--names->count]);
-}
-
-static bool belongs(const struct page *page, const char *name)
-{
-    return strcmp(name, page->after) > 0 &&
-           (!page->more || strcmp(name, page->names.items[page->limit - 1]) < 0) &&
-           strcmp(name, ".") && strcmp(name, "..") && !is_staged_name(name, NULL);
-}
-
-/* Holds two pages of names at most, however large the folder is. */
-static bool choose_names(DIR *folder, struct page *page, struct error *err)
-{
-    for (const struct dirent *entry; errno = 0, entry = readdir(folder);) {
-        if (!belongs(page, entry->d_name))
-            continue;
-        if (!strings_add(&page->names, entry->d_name, strlen(entry->d_name), err))
-            return false;
-        if (page->names.count == 2 * page->limit)
-            sort_and_trim(page);
-    }
-    if (errno)
-        return fail_errno(err, "cannot read the folder");
-    sort_and_trim(page);
-    return true;
-}
-
 static void add_entry(json_t *entries, int folder, const char *name)
 {
     struct stat status;
@@ -115,7 +72,7 @@ static bool list_folder(const struct place *place, struct page *page, json_t *li
         close_fd(&fd);
         return fail_errno(err, "cannot list %.300s", *place->path ? place->path : "the export");
     }
-    bool ok = choose_names(folder, page, err);
+    bool ok = page_read(page, folder, &kept, err);
     for (size_t i = 0; ok && i < page->names.count; i++)
         add_entry(json_object_get(listing, "entries"), fd, page->names.items[i]);
     if (ok && page->more)

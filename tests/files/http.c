@@ -308,6 +308,22 @@ TEST(pages_give_each_name_once_while_the_folder_changes)
     assert_int_equal(seen, 500);
 }
 
+TEST(names_that_are_kept_for_the_next_page_give_way_to_a_change)
+{
+    start();
+    must("cd %s && seq 10 2 58 | xargs touch", a->data);
+    WAIT_FOR(time(NULL) > strtol(must("stat -c %%Z %s", a->data), NULL, 10));
+    const char *cursor = "", *names = "";
+    for (int pages = 1; cursor; pages++) {
+        json_t *page = expect(get(a, "/v1/files/data/?limit=5&cursor=%s", cursor), 200);
+        names = format("%s %s", names, text_of(page, "entries.0.name"));
+        if (pages == 3)
+            write_text(in_data("39"), "");
+        cursor = json_string_value(at(page, "next_cursor"));
+    }
+    assert_string_equal(names, " 10 20 30 39 48 58");
+}
+
 TEST(one_gateway_lists_the_folders_of_its_peers)
 {
     struct gateway *b = gateway_new("b");
