@@ -49,6 +49,13 @@ enum {
     LOG_FORMAT_TEXT,
     LOG_FORMAT_JSON
 };
+/* Of a setting that is auto, yes or no. */
+enum {
+    WISH_AUTO,
+    WISH_YES,
+    WISH_NO
+};
+#define WISH_CHOICES "auto|yes|no"
 enum {
     TAG_LAYOUT_AUTO,
     TAG_LAYOUT_60,

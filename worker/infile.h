@@ -1,7 +1,8 @@
-/* A large file that a receiver has open. For I/O threads, but for the first three members. */
+/* A large file that a receiver has open. For I/O threads, but for the first four members. */
 #pragma once
 
 #include "storage/staged.h"
+#include "worker/direct.h"
 #include "worker/receiver.h"
 
 #include <fcntl.h>
@@ -14,16 +15,18 @@ enum {
 struct infile {
     unsigned busy; /* requests being served */
     bool usable;
-    struct job_group writers;
+    struct job_group writers, direct_writers;
 
     struct entry entry;
     struct cursor cursor;
     char staged[STAGED_NAME_SIZE];
     int fd;
-    uint64_t have;   /* the size of what was there at first */
-    uint64_t record; /* in the feed */
-    bool is_staged;  /* `fd` is the staged file, and the feed has its record */
-    bool mode_only;  /* `update` takes the existing file's content as right, unread */
+    struct direct direct;
+    _Atomic uint64_t allocated; /* as far as blocks have been set aside for direct writes */
+    uint64_t have;              /* the size of what was there at first */
+    uint64_t record;            /* in the feed */
+    bool is_staged;             /* `fd` is the staged file, and the feed has its record */
+    bool mode_only;             /* `update` takes the existing file's content as right, unread */
 
     pthread_mutex_t lock; /* guards what is verified: ranges that do not touch, in no order */
     struct {

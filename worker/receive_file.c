@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    WRITE_BACK_SIZE = 8 << 20
+    WRITE_BACK_SIZE = 8 << 20,
+    ALLOCATION_STEP = 32 << 20
 };
 
 static void close_file(const struct receiver *receiver, struct infile *file)
@@ -19,6 +20,7 @@ static void close_file(const struct receiver *receiver, struct infile *file)
     if (file->is_staged)
         staged_close(receiver, file, &ignored);
     close_fd(&file->fd);
+    close_fd(&file->direct.fd);
 }
 
 /* Its descriptor is closed already. */
@@ -106,8 +108,10 @@ static bool open_to_compare(struct inbound *request, struct infile *file, struct
     if (file->mode_only) {
         request->reply.outcome = OUTCOME_STAGED;
         file->verified = head->size;
+        return true;
     }
-    return true;
+    return direct_open(&file->direct, worker.settings->direct_io, file->fd, O_RDONLY, head->size,
+                       err);
 }
 
 static bool open_file(struct inbound *request, struct infile *file, struct error *err)
@@ -131,21 +135,38 @@ static void open_work(struct task *task)
         inbound_fail(request, OUTCOME_FAILED, &err);
 }
 
-static bool write_chunk(const struct infile *file, const struct inbound *request, struct error *err)
+/*
+ * ext4 and XFS run direct writes one at a time if they extend the file or must allocate. So the
+ * file is made longer ahead of them. If that fails, the write itself reports what matters.
+ */
+static void allocate_ahead(struct infile *file, uint64_t start, uint64_t end)
+{
+    uint64_t step = has_flag(file, ENTRY_STRIPED) ? STRIPE_SIZE : ALLOCATION_STEP;
+    uint64_t before = file->allocated, until = MIN(roundup(end, step), file->entry.head.size);
+    if (end <= before || has_flag(file, ENTRY_SPARSE) ||
+        !atomic_compare_exchange_strong(&file->allocated, &before, until))
+        return;
+    start -= start % step;
+    fallocate(file->fd, 0, (off_t)start, (off_t)(until - start));
+}
+
+static bool write_chunk(struct infile *file, const struct inbound *request, struct error *err)
 {
     uint64_t end = request->frame.offset + request->frame.span;
-    if (!write_at(file->fd, request->payload, request->frame.span, (off_t)request->frame.offset))
+    if (file->direct.fd >= 0)
+        allocate_ahead(file, request->frame.offset, end);
+    if (!direct_write(&file->direct, file->fd, request->payload, request->frame.span,
+                      (off_t)request->frame.offset))
         return staged_fail(receiver_of(request), file, "write", err);
     /* The disk works while we receive, and the last sync has little left to do. */
-    if (end % WRITE_BACK_SIZE == 0)
+    if (file->direct.fd < 0 && end % WRITE_BACK_SIZE == 0)
         sync_file_range(file->fd, (off_t)(end - WRITE_BACK_SIZE), WRITE_BACK_SIZE,
                         SYNC_FILE_RANGE_WRITE);
     return true;
 }
 
 /* Sees that a range reads as zeros; when comparing, only looks. Clears *same if it did not. */
-static bool clear_range(const struct infile *file, struct inbound *request, bool *same,
-                        struct error *err)
+static bool clear_range(struct infile *file, struct inbound *request, bool *same, struct error *err)
 {
     off_t at = (off_t)request->frame.offset;
     off_t end = (off_t)MIN(request->frame.offset + request->frame.span, file->have);
@@ -156,11 +177,12 @@ static bool clear_range(const struct infile *file, struct inbound *request, bool
     uint8_t *buffer = request->payload;
     while (*same && (at = lseek(file->fd, at, SEEK_DATA)) >= 0 && at < end) {
         size_t size = MIN((size_t)(end - at), worker.chunk_size);
-        if (read_at(file->fd, buffer, size, at) != (ssize_t)size)
+        if (direct_read(&file->direct, file->fd, buffer, size, at) != (ssize_t)size)
             return fail_errno(err, "cannot read at the destination");
         bool zeros = !*buffer && !memcmp(buffer, buffer + 1, size - 1);
         *same = zeros || writes;
-        if (!zeros && writes && !write_at(file->fd, memset(buffer, 0, size), size, at))
+        if (!zeros && writes &&
+            !direct_write(&file->direct, file->fd, memset(buffer, 0, size), size, at))
             return staged_fail(receiver_of(request), file, "write", err);
         at += (off_t)size;
     }
@@ -170,13 +192,13 @@ static bool clear_range(const struct infile *file, struct inbound *request, bool
 static void chunk_work(struct task *task)
 {
     struct inbound *request = (struct inbound *)task;
-    const struct infile *file = request->item;
+    struct infile *file = request->item;
     const struct frame *frame = &request->frame;
     struct error err;
     bool ok = true, same = true;
     if (frame->type == FRAME_CHECK) {
-        same = read_at(file->fd, request->payload, frame->span, (off_t)frame->offset) ==
-                   (ssize_t)frame->span &&
+        same = direct_read(&file->direct, file->fd, request->payload, frame->span,
+                           (off_t)frame->offset) == (ssize_t)frame->span &&
                frame_checksum(frame, request->payload, frame->span) == frame->checksum;
     } else if (!inbound_verify(request)) {
         return;
@@ -274,7 +296,9 @@ static struct infile *infile_new(const struct inbound *request)
     if (!file)
         return NULL;
     file->fd = -1;
+    file->direct = DIRECT_CLOSED;
     file->writers.width = MAX(1, worker.cores / 2);
+    file->direct_writers.width = DIRECT_DEPTH;
     cursor_init(&file->cursor);
     pthread_mutex_init(&file->lock, NULL);
     return file;
@@ -319,7 +343,8 @@ void infile_serve(struct receiver *receiver, struct inbound *request)
     if (closes || frame->type == FRAME_OPEN)
         receiver_work(receiver, request, NULL, closes ? close_work : open_work);
     else
-        receiver_work(receiver, request, &file->writers, chunk_work);
+        receiver_work(receiver, request,
+                      file->direct.fd >= 0 ? &file->direct_writers : &file->writers, chunk_work);
 }
 
 void infile_served(struct receiver *receiver, struct inbound *request)
@@ -333,6 +358,7 @@ void infile_served(struct receiver *receiver, struct inbound *request)
         file->usable = true;
     if (!file->usable) {
         stream_close_fd(&receiver->stream, &file->fd);
+        stream_close_fd(&receiver->stream, &file->direct.fd);
         receiver->files[request->frame.item] = NULL;
         infile_free(file);
     }

@@ -27,6 +27,7 @@ bool staged_close(const struct receiver *receiver, struct infile *file, struct e
 {
     int fd = file->fd;
     file->fd = -1;
+    close_fd(&file->direct.fd); /* its writes have reported their errors already */
     return fd < 0 || !close(fd) || staged_fail(receiver, file, "write", err);
 }
 
@@ -140,7 +141,8 @@ bool staged_open(struct inbound *request, struct error *err)
         !folder_not_in_the_way(place, err) || !prepare_name(&receiver->spool, file, err) ||
         !open_private(file, &info, err))
         return false;
-    if (!has_room(file, &info, err)) {
+    if (!has_room(file, &info, err) || !direct_open(&file->direct, worker.settings->direct_io,
+                                                    file->fd, O_RDWR, file->entry.head.size, err)) {
         unlinkat(place->folder, file->staged, 0);
         return false;
     }

@@ -26,6 +26,7 @@ struct outfile {
     } phase;
     uint16_t item;
     int fd;
+    struct direct direct;
     unsigned tries, waits;
     double wait; /* that the last try to open it asks for */
     bool warned;
@@ -54,16 +55,23 @@ void outfile_add(struct sender *sender, const struct entry *entry)
     const uint8_t *at = file->encoded;
     entry_decode(&file->entry, &at, at + entry_encode(entry, file->encoded), &err);
     file->fd = -1;
+    file->direct = DIRECT_CLOSED;
     file->expected = sender_share(sender, &entry->head);
     DL_APPEND(sender->waiting, file);
     sender->waiting_count++;
+}
+
+static void close_later(struct sender *sender, struct outfile *file)
+{
+    stream_close_fd(&sender->stream, &file->fd);
+    stream_close_fd(&sender->stream, &file->direct.fd);
 }
 
 static void forget(struct sender *sender, struct outfile *file)
 {
     sender->open[file->item] = NULL;
     sender->open_count--;
-    stream_close_fd(&sender->stream, &file->fd);
+    close_later(sender, file);
     free(file);
 }
 
@@ -74,8 +82,10 @@ void outfiles_free(struct sender *sender)
         free(file);
     }
     for (size_t i = 0; i < MOST_OPEN_FILES; i++) {
-        if (sender->open[i])
-            close_fd(&sender->open[i]->fd);
+        if (!sender->open[i])
+            continue;
+        close_fd(&sender->open[i]->fd);
+        close_fd(&sender->open[i]->direct.fd);
         free(sender->open[i]);
     }
 }
@@ -112,7 +122,7 @@ static void give_up_or_repeat(struct sender *sender, struct outfile *file)
     if (file->differs && !file->err.code && sender->source.tree.plan.options.dry_run) {
         sender_finish(sender, &file->entry, OUTCOME_DONE, file->expected);
     } else if (!file->err.code || tries_again(sender, file)) {
-        stream_close_fd(&sender->stream, &file->fd);
+        close_later(sender, file);
         if (file->differs)
             file->entry.head.flags &= (uint8_t)~ENTRY_COMPARE;
         file->phase = FILE_CLOSED;
@@ -153,10 +163,11 @@ static void send_close(struct slot *slot, struct outfile *file)
 static void chunk_work(struct task *task)
 {
     struct slot *slot = (struct slot *)task;
-    const struct outfile *file = slot->item;
+    struct outfile *file = slot->item;
     struct frame *frame = &slot->frame;
     uint64_t available;
-    ssize_t count = read_at(file->fd, slot->payload, frame->span, (off_t)frame->offset);
+    ssize_t count =
+        direct_read(&file->direct, file->fd, slot->payload, frame->span, (off_t)frame->offset);
     if (count < 0)
         error_set_errno(&slot->err, "cannot read the source");
     else if (source_check(&sender_of(slot)->source, file->fd, &file->entry.head, &available,
@@ -286,6 +297,9 @@ static void open_work(struct task *task)
         return;
     }
     posix_fadvise(file->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    if (!direct_open(&file->direct, worker.settings->direct_io, file->fd, O_RDONLY, entry.head.size,
+                     &slot->err))
+        return;
     slot_seal(slot, FRAME_OPEN, entry_encode(&entry, slot->payload));
     entry.head.xattr_size = file->entry.head.xattr_size;
     file->entry.head = entry.head;
@@ -347,7 +361,8 @@ static void start_chunk(struct slot *slot, struct outfile *file)
     size_t chunk = pace_chunk(&sender->bucket);
     slot->frame.span = MIN(chunk - file->offset % chunk, file->data_end - file->offset);
     file->offset += slot->frame.span;
-    sender_work(slot, &sender->readers, chunk_work, chunk_then);
+    sender_work(slot, file->direct.cold ? &sender->direct_readers : &sender->readers, chunk_work,
+                chunk_then);
 }
 
 static bool step(struct sender *sender, struct outfile *file)

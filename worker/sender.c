@@ -342,6 +342,7 @@ struct stream *sender_new(const struct start *start)
     sender->receiver_warnings = WARNINGS_NONE;
     sender->started_at = sender->seconds_until = worker.now;
     sender->readers.width = MAX(1, worker.cores / 2);
+    sender->direct_readers.width = DIRECT_DEPTH;
     sender->bucket.rate = start->send.rate_limit;
     tree_init(&source->tree, start);
     source->follows = start->send.follow;

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "worker/direct.h"
 #include "worker/pace.h"
 #include "worker/source.h"
 #include "worker/wire.h"
@@ -44,7 +45,7 @@ struct sender {
 
     struct outfile *waiting, *open[MOST_OPEN_FILES];
     unsigned waiting_count, open_count;
-    struct job_group readers;
+    struct job_group readers, direct_readers;
 
     struct bucket bucket;
     struct slot *held; /* filled, and waiting for their time */
