@@ -1198,6 +1198,7 @@ components:
         rail: {type: integer, description: 'Which of the lanes to that peer; 255 for a trial of a better transport.'}
         transport: {type: string}
         fallback: {type: [string, 'null'], description: Why a better transport is not used.}
+        encrypted: {type: boolean}
         address: {type: [string, 'null'], description: 'For PSM2, the epid.'}
         unit: {type: [integer, 'null'], description: N of hfi1_N.}
         cpus: {type: array, items: {type: integer}, description: The cores of the progress thread.}
@@ -1283,6 +1284,7 @@ components:
             waiting: {type: [string, 'null'], description: Why it does not move now.}
             transport: {type: [string, 'null'], examples: [psm2/hfi, psm2/shm, ofi/net]}
             fallback: {type: [string, 'null'], description: Why a better transport is not used.}
+            encrypted: {type: boolean, description: 'It has used a lane, and every lane that it has used was encrypted.'}
             lanes: {type: integer, description: The lanes that it is striped over.}
             topology: {enum: [direct, chain, tree]}
             bytes_total: {type: [integer, 'null'], description: Of one copy. Null until the source is counted.}
@@ -1318,7 +1320,7 @@ components:
                 type: object
                 required: [code, detail, count]
                 properties:
-                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, group_lost, owner_lost, links_differ]}
+                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, group_lost, owner_lost, links_differ, not_encrypted]}
                   detail: {type: [string, 'null'], description: Of the first.}
                   count: {type: integer, description: The sum over the destinations.}
             destinations:

@@ -183,6 +183,7 @@ static void print_transfer(const json_t *transfer)
                                            {"Destination", .path = "destination"},
                                            {"Transport", .path = "transport"},
                                            {"Fallback", .path = "fallback"},
+                                           {"Encrypted", .path = "encrypted"},
                                            {"Bytes", "", .format = as_bytes},
                                            {"Files", "", .format = as_files},
                                            {"Rate", "bytes_per_second", .format = as_rate},

@@ -1,5 +1,5 @@
 add_subdirectory(messages)
-psmgate_folder(worker USES base messages storage transport PACKAGES libxxhash EXCEPT main.c)
+psmgate_folder(worker USES base messages storage transport PACKAGES libxxhash gnutls EXCEPT main.c)
 
 # Only some builds of xxHash choose their vector code at run time, which triples its speed.
 include(CheckFunctionExists)

@@ -77,9 +77,14 @@ size_t frame_append(struct frame *frame, uint8_t *message)
     return padded(frame->length) + header;
 }
 
+size_t frame_header_size(size_t size)
+{
+    return size == SHORT_FRAME ? SHORT_FRAME : sizeof(struct frame);
+}
+
 bool frame_parse(const uint8_t *message, size_t size, struct frame *frame, struct error *err)
 {
-    size_t header = size == SHORT_FRAME ? SHORT_FRAME : sizeof *frame;
+    size_t header = frame_header_size(size);
     if (size < header)
         return fail(err, STATUS_LANE_FAILED, "a message is too short to be a frame");
     *frame = (struct frame){0};

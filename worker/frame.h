@@ -61,7 +61,8 @@ struct frame {
 };
 
 enum {
-    FRAME_ROOM = sizeof(struct frame) + 8,
+    FRAME_TRAILER = 48, /* on an encrypted lane */
+    FRAME_ROOM = 8 + sizeof(struct frame) + FRAME_TRAILER,
     /*
      * A frame with no payload ends here if the rest is zero, as in most replies. That much fits in
      * the cache line of a libpsm2 packet; more takes a second buffer and twice the time.
@@ -75,6 +76,8 @@ uint64_t frame_checksum(const struct frame *frame, const void *payload, size_t s
 
 /* Writes the header behind the payload, and returns the length of the message. */
 size_t frame_append(struct frame *frame, uint8_t *message);
+/* Of a message of that size, without any trailer. */
+size_t frame_header_size(size_t size);
 /* Reads and validates a message's header. Does not verify the checksum. */
 bool frame_parse(const uint8_t *message, size_t size, struct frame *frame, struct error *err);
 

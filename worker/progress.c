@@ -248,6 +248,9 @@ static void open_endpoint(const json_t *message)
     worker.chunk_size = (size_t)int_at(message, "chunk_size");
     worker.window = (unsigned)int_at(message, "window");
     pin(json_object_get(message, "cpus")); /* first, so that the buffers are near too */
+    const char *secret = text_at(message, "secret");
+    if (*secret && !wire_encrypt(secret, bool_at(message, "asked"), &err))
+        control_fail(&err);
     if (!wire_allocate(&options, &err) || !pace_start(&err) ||
         !(io = pool_start("io", IO_THREADS, &err)) ||
         !(worker.endpoint = transport_open(worker.module, &options, &err)))

@@ -40,6 +40,11 @@ static struct {
     uint32_t next_request; /* one above the highest number that has come */
     struct bulk progress[DIRECTIONS];
     double reply_at, heard_at;
+
+    bool encrypted;
+    struct cipher_keys keys[DIRECTIONS];
+    struct cipher ciphers[DIRECTIONS]; /* for headers and replies */
+    uint64_t last_numbers[TRANSPORT_CHANNELS][ALL_SLOTS];
 } wire;
 
 /* The contexts of sends, whose completions only open the window. */
@@ -71,8 +76,30 @@ bool wire_allocate(struct endpoint_options *options, struct error *err)
     return true;
 }
 
+bool wire_encrypt(const char *secret, bool asked, struct error *err)
+{
+    wire.encrypted = true;
+    for (int direction = 0; direction < DIRECTIONS; direction++) {
+        wire.ciphers[direction].keys = &wire.keys[direction];
+        if (!cipher_keys_derive(&wire.keys[direction], secret, asked == (direction == OUTWARD),
+                                err))
+            return false;
+    }
+    for (size_t i = 0; i < ALL_SLOTS; i++) {
+        wire.slots[i].cipher.keys = &wire.keys[OUTWARD];
+        wire.inbound[i].cipher.keys = &wire.keys[INWARD];
+    }
+    return true;
+}
+
 void wire_free(void)
 {
+    for (size_t i = 0; i < ALL_SLOTS; i++) {
+        cipher_close(&wire.slots[i].cipher);
+        cipher_close(&wire.inbound[i].cipher);
+    }
+    cipher_close(&wire.ciphers[OUTWARD]);
+    cipher_close(&wire.ciphers[INWARD]);
     munmap(wire.pool, wire.pool_size + wire.scratch_size);
 }
 
@@ -133,10 +160,36 @@ static void flush(void)
         wire.bulk_in_flight++;
 }
 
-static void enqueue(struct outgoing *outgoing, unsigned channel, struct frame *frame,
-                    uint8_t *payload)
+static _Noreturn void fail_to_encrypt(void)
 {
-    size_t length = frame_append(frame, payload);
+    control_fail(&(struct error){STATUS_LANE_FAILED, "cannot encrypt a frame"});
+}
+
+/* Sets the checksum, and encrypts the payload. */
+static void seal(struct cipher *cipher, struct frame *frame, uint8_t *payload,
+                 struct cipher_tag *tag)
+{
+    frame->checksum = frame_checksum(frame, payload, frame->length);
+    if (wire.encrypted && !cipher_encrypt_payload(cipher, payload, frame->length, tag))
+        fail_to_encrypt();
+}
+
+static bool unseal(struct cipher *cipher, const struct frame *frame, uint8_t *payload,
+                   const struct cipher_tag *tag)
+{
+    if (wire.encrypted && !cipher_decrypt_payload(cipher, payload, frame->length, tag))
+        return false;
+    return frame_checksum(frame, payload, frame->length) == frame->checksum;
+}
+
+static void enqueue(struct outgoing *outgoing, unsigned channel, struct frame *frame,
+                    uint8_t *payload, const struct cipher_tag *tag)
+{
+    size_t length = wire.encrypted
+                        ? cipher_append(&wire.ciphers[OUTWARD], channel, frame, tag, payload)
+                        : frame_append(frame, payload);
+    if (!length)
+        fail_to_encrypt();
     bool bulk = length > TRANSPORT_EAGER_SIZE;
     struct outgoing **queue = bulk ? &wire.bulk : &wire.small;
     outgoing->message =
@@ -209,7 +262,7 @@ void slot_seal(struct slot *slot, enum frame_type type, size_t length)
 {
     slot->frame.type = (uint8_t)type;
     slot->frame.length = (uint32_t)length;
-    slot->frame.checksum = frame_checksum(&slot->frame, slot->payload, length);
+    seal(&slot->cipher, &slot->frame, slot->payload, &slot->tag);
 }
 
 void wire_call(struct slot *slot, slot_reply_fn *replied)
@@ -219,13 +272,12 @@ void wire_call(struct slot *slot, slot_reply_fn *replied)
     slot->since = worker.now;
     if (slot->stream)
         wait_begin(&slot->stream->replies, worker.now);
-    enqueue(&slot->outgoing, REQUESTS, &slot->frame, slot->payload);
+    enqueue(&slot->outgoing, REQUESTS, &slot->frame, slot->payload, &slot->tag);
 }
 
 bool inbound_verify(struct inbound *request)
 {
-    const struct frame *frame = &request->frame;
-    bool intact = frame_checksum(frame, request->payload, frame->length) == frame->checksum;
+    bool intact = unseal(&request->cipher, &request->frame, request->payload, &request->tag);
     if (!intact)
         request->reply.outcome = OUTCOME_CORRUPT;
     return intact;
@@ -246,24 +298,29 @@ void inbound_gone(struct inbound *request)
 void wire_reply(struct inbound *request)
 {
     struct frame *reply = &request->reply;
+    struct cipher_tag tag;
     if (request->task.dropped)
         inbound_gone(request);
     request->task.dropped = false;
     reply->busy_us = (uint32_t)fmin(UINT32_MAX, (worker.now - request->arrived) * 1e6);
-    reply->checksum = frame_checksum(reply, request->reply_payload, reply->length);
+    seal(&wire.ciphers[OUTWARD], reply, request->reply_payload, &tag);
     worker.chunks_corrupt += reply->outcome == OUTCOME_CORRUPT;
     wire.replies_out[reply->slot].owed = false;
-    enqueue(&wire.replies_out[reply->slot].outgoing, REPLIES, reply, request->reply_payload);
+    enqueue(&wire.replies_out[reply->slot].outgoing, REPLIES, reply, request->reply_payload, &tag);
     post_request(request); /* before the next poll, and so in time for the credit's next use */
 }
 
-static void parse(const struct completion *done, uint32_t number, const uint8_t *message,
-                  struct frame *frame)
+static void parse(const struct completion *done, unsigned channel, uint32_t number,
+                  uint8_t *message, struct frame *frame, struct cipher_tag *tag)
 {
     struct error err;
     if (done->data != number)
         progress_fail("the transport lost a message");
-    if (!frame_parse(message, done->length, frame, &err))
+    bool valid = wire.encrypted
+                     ? cipher_parse(&wire.ciphers[INWARD], channel, wire.last_numbers[channel],
+                                    ALL_SLOTS, message, done->length, frame, tag, &err)
+                     : frame_parse(message, done->length, frame, &err);
+    if (!valid)
         progress_fail(err.detail);
     if (frame->slot >= ALL_SLOTS || frame->length > worker.chunk_size)
         progress_fail("a frame names a slot or a length that does not exist");
@@ -294,7 +351,7 @@ static void on_bulk_sent(void)
 
 static void on_request(struct inbound *request, const struct completion *done)
 {
-    parse(done, request->number, request->payload, &request->frame);
+    parse(done, REQUESTS, request->number, request->payload, &request->frame, &request->tag);
     note_arrival(request->number, done->length);
     uint16_t slot = request->frame.slot;
     if (wire.replies_out[slot].owed)
@@ -309,15 +366,16 @@ static void on_request(struct inbound *request, const struct completion *done)
 static void on_reply(struct reply_buffer *buffer, const struct completion *done)
 {
     struct frame reply;
-    parse(done, buffer->number, buffer->bytes, &reply);
+    struct cipher_tag tag;
+    parse(done, REPLIES, buffer->number, buffer->bytes, &reply, &tag);
     struct slot *slot = &wire.slots[reply.slot];
-    if (!slot->replied || reply.checksum != frame_checksum(&reply, buffer->bytes, reply.length))
+    if (!slot->replied || !unseal(&wire.ciphers[INWARD], &reply, buffer->bytes, &tag))
         progress_fail("a reply is corrupt");
     wire.reply_at = worker.now;
     if (reply.outcome == OUTCOME_CORRUPT) {
         if (++slot->resends > MOST_RESENDS)
             progress_fail("a chunk arrives corrupt every time");
-        enqueue(&slot->outgoing, REQUESTS, &slot->frame, slot->payload);
+        enqueue(&slot->outgoing, REQUESTS, &slot->frame, slot->payload, &slot->tag);
     } else {
         slot_reply_fn *replied = slot->replied;
         slot->replied = NULL;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "worker/cipher.h"
 #include "worker/entry.h"
 #include "worker/frame.h"
 #include "worker/worker.h"
@@ -46,6 +47,8 @@ struct slot {
 
     slot_reply_fn *replied; /* set while a reply is awaited */
     struct outgoing outgoing;
+    struct cipher cipher;
+    struct cipher_tag tag; /* of the payload */
 };
 
 /* A request from the peer. Whoever is given it calls wire_reply once. */
@@ -58,10 +61,14 @@ struct inbound {
     size_t content; /* the bytes of files in it */
     double arrived;
     uint32_t number;
+    struct cipher cipher;
+    struct cipher_tag tag; /* of the payload */
 };
 
 /* Maps the buffers, for the endpoint's options. */
 bool wire_allocate(struct endpoint_options *options, struct error *err);
+/* Has every frame encrypted. `asked` is whether this end asked for the lane. */
+bool wire_encrypt(const char *secret, bool asked, struct error *err);
 /* Posts the receives. */
 void wire_start(void);
 void wire_free(void);
@@ -84,12 +91,18 @@ const struct bulk *wire_bulk(enum direction direction);
 struct slot *slot_take(struct stream *stream);
 void slot_release(struct slot *slot);
 unsigned slots_free(void);
-/* Any thread that has the slot: sets the frame's type, length and checksum. */
+/*
+ * Any thread that has the slot: sets the frame's type, length and checksum. An encrypted lane's
+ * payload cannot be read after that.
+ */
 void slot_seal(struct slot *slot, enum frame_type type, size_t length);
 /* Sends the slot's frame, and again while it arrives corrupt. */
 void wire_call(struct slot *slot, slot_reply_fn *replied);
 
-/* Any thread that has the request. If the payload is corrupt, so says the reply. */
+/*
+ * Any thread that has the request, once, before it reads the payload, which this decrypts. If the
+ * payload is corrupt, so says the reply.
+ */
 bool inbound_verify(struct inbound *request);
 void inbound_fail(struct inbound *request, enum outcome outcome, const struct error *err);
 /* Its stream has ended. */

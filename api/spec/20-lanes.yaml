@@ -156,6 +156,7 @@ components:
         rail: {type: integer, description: 'Which of the lanes to that peer; 255 for a trial of a better transport.'}
         transport: {type: string}
         fallback: {type: [string, 'null'], description: Why a better transport is not used.}
+        encrypted: {type: boolean}
         address: {type: [string, 'null'], description: 'For PSM2, the epid.'}
         unit: {type: [integer, 'null'], description: N of hfi1_N.}
         cpus: {type: array, items: {type: integer}, description: The cores of the progress thread.}

@@ -157,6 +157,7 @@ components:
             waiting: {type: [string, 'null'], description: Why it does not move now.}
             transport: {type: [string, 'null'], examples: [psm2/hfi, psm2/shm, ofi/net]}
             fallback: {type: [string, 'null'], description: Why a better transport is not used.}
+            encrypted: {type: boolean, description: 'It has used a lane, and every lane that it has used was encrypted.'}
             lanes: {type: integer, description: The lanes that it is striped over.}
             topology: {enum: [direct, chain, tree]}
             bytes_total: {type: [integer, 'null'], description: Of one copy. Null until the source is counted.}
@@ -192,7 +193,7 @@ components:
                 type: object
                 required: [code, detail, count]
                 properties:
-                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, group_lost, owner_lost, links_differ]}
+                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, group_lost, owner_lost, links_differ, not_encrypted]}
                   detail: {type: [string, 'null'], description: Of the first.}
                   count: {type: integer, description: The sum over the destinations.}
             destinations:

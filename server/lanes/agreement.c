@@ -22,7 +22,8 @@ CODEC(agreement, FIELD_NAMED(agreement, name, "kind"), FIELD(agreement, transpor
             .max = TAG_LAYOUT_64),
       FIELD(agreement, copy_mode, .max = COPY_MODE_NONE),
       FIELD(agreement, chunk_size, .presence = REQUIRED, .min = SMALLEST_CHUNK,
-            .max = LARGEST_CHUNK, .check = check_chunk_size));
+            .max = LARGEST_CHUNK, .check = check_chunk_size),
+      FIELD(agreement, encrypted), FIELD(agreement, why_clear));
 
 struct offers {
     const struct offer *ours, *theirs;
@@ -189,6 +190,31 @@ static bool choose_transport(struct offers both, struct agreement *agreement, st
                 both.ours->node, reasons);
 }
 
+static bool wants_encryption(const struct offer *offer, const char *transport)
+{
+    return offer->encrypt_lanes == WISH_YES ||
+           (offer->encrypt_lanes == WISH_AUTO && offer->serves_tls &&
+            !text_starts(transport, "psm2/"));
+}
+
+bool agreement_on_encryption(const struct offer *ours, const struct offer *theirs,
+                             struct agreement *agreement, struct error *err)
+{
+    const struct offer *refuser = ours->encrypt_lanes == WISH_NO ? ours : theirs;
+    const struct offer *other = refuser == ours ? theirs : ours;
+    bool refuses = refuser->encrypt_lanes == WISH_NO;
+    if (!wants_encryption(ours, agreement->name) && !wants_encryption(theirs, agreement->name))
+        return true;
+    agreement->encrypted = !refuses && *theirs->share.nonce;
+    if (agreement->encrypted)
+        return true;
+    snprintf(agreement->why_clear, sizeof agreement->why_clear, "%s %s", refuser->node,
+             refuses ? "has encrypt_lanes no" : "is too old to encrypt lanes");
+    return other->encrypt_lanes != WISH_YES ||
+           fail(err, STATUS_MISMATCH, "%s has encrypt_lanes yes, and %s: %s", other->node,
+                agreement->why_clear, refuses ? "make them the same" : "upgrade it");
+}
+
 bool agreement_reach(const struct offer *ours, const struct offer *theirs,
                      struct agreement *agreement, struct error *err)
 {
@@ -200,7 +226,8 @@ bool agreement_reach(const struct offer *ours, const struct offer *theirs,
                     theirs->node, theirs->protocol, ours->node, ours->protocol);
     if (strcasecmp(ours->identity.uuid, theirs->identity.uuid))
         return fail_differing(both, "the uuid", ours->identity.uuid, theirs->identity.uuid, err);
-    if (!choose_transport(both, agreement, err))
+    if (!choose_transport(both, agreement, err) ||
+        !agreement_on_encryption(ours, theirs, agreement, err))
         return false;
     if (text_starts(agreement->name, "psm2/") && !agree_psm2(both, agreement, err))
         return false;

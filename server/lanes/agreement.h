@@ -11,6 +11,8 @@ struct agreement {
     int tag_layout;
     int copy_mode; /* AUTO until the workers have tried cross-memory access */
     int64_t chunk_size;
+    bool encrypted;
+    char why_clear[200]; /* if one end would have it encrypted; or "" */
 };
 
 extern const struct codec agreement_codec;
@@ -19,3 +21,6 @@ extern const struct codec agreement_codec;
  * UNAVAILABLE if one may return. */
 bool agreement_reach(const struct offer *ours, const struct offer *theirs,
                      struct agreement *agreement, struct error *err);
+/* The part of that which the asker does itself if the peer is too old to. Fails with MISMATCH. */
+bool agreement_on_encryption(const struct offer *ours, const struct offer *theirs,
+                             struct agreement *agreement, struct error *err);

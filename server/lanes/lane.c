@@ -77,19 +77,19 @@ json_t *lane_describe(const struct lane *lane)
                                                         : "opening";
     const struct agreement *agreement = &lane->agreement;
     const struct lane_status *status = &lane->status;
-    return json_pack("{si ss si ss so ss? so so so ss si sI si sI sI sI so*}", "pid",
-                     (int)lane->process->pid, "peer", lane->peer, "rail", lane->rail, "transport",
-                     agreement->transport, "fallback",
-                     json_bytes(*agreement->fallback ? agreement->fallback : NULL), "address",
-                     *lane->address ? lane->address : NULL, "unit",
-                     lane->unit < 0 ? json_null() : json_integer(lane->unit), "cpus",
-                     cpuset_to_json(&lane->cpus), "progress_thread",
-                     lane->progress_thread ? json_integer(lane->progress_thread) : json_null(),
-                     "state", state, "streams", (int)(lane->sending + lane->receiving),
-                     "chunk_size", (json_int_t)agreement->chunk_size, "window",
-                     (int)lane_window(lane), "bytes_sent", (json_int_t)status->bytes_sent,
-                     "bytes_received", (json_int_t)status->bytes_received, "chunks_corrupt",
-                     (json_int_t)status->chunks_corrupt, "details", json_deep_copy(lane->details));
+    return json_pack(
+        "{si ss si ss so ss? so so so ss si sI si sI sI sI sb so*}", "pid", (int)lane->process->pid,
+        "peer", lane->peer, "rail", lane->rail, "transport", agreement->transport, "fallback",
+        json_bytes(*agreement->fallback ? agreement->fallback : NULL), "address",
+        *lane->address ? lane->address : NULL, "unit",
+        lane->unit < 0 ? json_null() : json_integer(lane->unit), "cpus",
+        cpuset_to_json(&lane->cpus), "progress_thread",
+        lane->progress_thread ? json_integer(lane->progress_thread) : json_null(), "state", state,
+        "streams", (int)(lane->sending + lane->receiving), "chunk_size",
+        (json_int_t)agreement->chunk_size, "window", (int)lane_window(lane), "bytes_sent",
+        (json_int_t)status->bytes_sent, "bytes_received", (json_int_t)status->bytes_received,
+        "chunks_corrupt", (json_int_t)status->chunks_corrupt, "encrypted", agreement->encrypted,
+        "details", json_deep_copy(lane->details));
 }
 
 void lane_enter(struct lane *lane, enum lane_state state)

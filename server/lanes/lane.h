@@ -43,7 +43,9 @@ struct lane {
     int rail;
     enum lane_state state;
     struct agreement agreement;
-    bool needed; /* work waits for it, so an idle lane may be closed for its sake */
+    struct key_share share;    /* the asker's own */
+    char secret[DERIVED_SIZE]; /* of an encrypted lane, until its worker has it */
+    bool needed;               /* work waits for it, so an idle lane may be closed for its sake */
     struct actor asked_for;
     int unit, peer_unit;
     unsigned unit_choices; /* the units of the end that has more */

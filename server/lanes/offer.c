@@ -23,7 +23,8 @@ static CODEC(offered_unit, FIELD(offered_unit, unit), FIELD(offered_unit, subnet
 CODEC(offer, FIELD(offer, node), FIELD(offer, protocol), INLINED(offer, identity, identity),
       FIELD_AS(LIST, offer, transports, .codec = &offered_transport_codec, .max = 64),
       FIELD(offer, tag_layout), FIELD(offer, copy_mode), FIELD(offer, tagged_rma),
-      FIELD(offer, chunk_size),
+      FIELD(offer, chunk_size), FIELD(offer, encrypt_lanes, .choices = WISH_CHOICES),
+      FIELD(offer, serves_tls), INLINED(offer, share, key_share),
       FIELD_AS(LIST, offer, units, .codec = &offered_unit_codec, .max = 64),
       FIELD(offer, link_down));
 
@@ -57,7 +58,9 @@ struct offer offer_from_settings(const struct settings *settings)
                           .tag_layout = settings->tag_layout,
                           .copy_mode = settings->copy_mode,
                           .tagged_rma = settings->tagged_rma,
-                          .chunk_size = settings->chunk_size};
+                          .chunk_size = settings->chunk_size,
+                          .encrypt_lanes = settings->encrypt_lanes,
+                          .serves_tls = *settings->tls_cert_file};
     COPY_TEXT(offer.node, peers_self());
     return offer;
 }

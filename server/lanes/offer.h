@@ -4,6 +4,7 @@
 #include "base/codec.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "server/lanes/keys.h"
 #include "transport/transport.h"
 
 #define TRANSPORT_HFI "psm2/hfi"
@@ -51,6 +52,9 @@ struct offer {
     int tag_layout, copy_mode;
     bool tagged_rma;
     int64_t chunk_size;
+    int encrypt_lanes;
+    bool serves_tls;
+    struct key_share share; /* only the asker's offer has one */
     LIST_OF(offered_unit)
     units;               /* for psm2/hfi, the next in turn first. Release 410dccf lists none */
     char link_down[256]; /* why one more is not listed; or "" */

@@ -37,6 +37,7 @@ struct open_reply {
     struct agreement agreement;
     int own_unit, asker_unit; /* NO_UNIT if the lane has none, or from release 410dccf */
     unsigned unit_choices;
+    struct key_share share;
     bool declined; /* no lane is made, since the asker has no free context on its unit */
 };
 
@@ -48,7 +49,8 @@ static CODEC(open_reply, FIELD(open_reply, node), FIELD(open_reply, ip), FIELD(o
              NESTED(open_reply, agreement, "terms", agreement, .presence = REQUIRED),
              FIELD(open_reply, own_unit, .initial = NO_UNIT, .min = NO_UNIT),
              FIELD(open_reply, asker_unit, .initial = NO_UNIT, .min = NO_UNIT),
-             FIELD(open_reply, unit_choices), FIELD(open_reply, declined));
+             FIELD(open_reply, unit_choices), INLINED(open_reply, share, key_share),
+             FIELD(open_reply, declined));
 
 static void call(struct lane *lane, const char *method, json_t *args, awaited_fn *replied)
 {
@@ -92,11 +94,13 @@ static void open_endpoint(struct lane *lane)
     const struct agreement *agreement = &lane->agreement;
     process_mark(lane->process);
     process_send(lane->process, "open",
-                 json_pack("{so si si si ss sI si so}", "key", json_hex(lane->id & ~1ULL), "unit",
-                           lane->unit, "tag_layout", agreement->tag_layout, "copy_mode",
+                 json_pack("{so si si si ss sI si so ss sb}", "key", json_hex(lane->id & ~1ULL),
+                           "unit", lane->unit, "tag_layout", agreement->tag_layout, "copy_mode",
                            agreement->copy_mode, "host", lane->host, "chunk_size",
                            (json_int_t)agreement->chunk_size, "window", (int)lane_window(lane),
-                           "cpus", cpuset_to_json(&lane->near)));
+                           "cpus", cpuset_to_json(&lane->near), "secret", lane->secret, "asked",
+                           lane_is_ours(lane)));
+    explicit_bzero(lane->secret, sizeof lane->secret);
     lane_enter(lane, LANE_OPENING);
 }
 
@@ -166,6 +170,17 @@ static bool complete_reply(const struct lane *lane, struct open_reply *reply, st
     return made;
 }
 
+static bool settle_encryption(struct lane *lane, struct open_reply *reply, struct error *err)
+{
+    if (*reply->share.nonce)
+        return !reply->agreement.encrypted ||
+               keys_agree(&lane->share, &reply->share, lane->secret, err);
+    struct offer ours = offer_from_settings(lane->owner->settings), theirs = {0};
+    COPY_TEXT(theirs.node, lane->peer);
+    reply->agreement.encrypted = false;
+    return agreement_on_encryption(&ours, &theirs, &reply->agreement, err);
+}
+
 static bool take_open_reply(struct lane *lane, const json_t *result, struct error *err)
 {
     struct open_reply reply;
@@ -175,7 +190,7 @@ static bool take_open_reply(struct lane *lane, const json_t *result, struct erro
     }
     if (reply.declined)
         return units_fail_full(lane, reply.asker_unit, err);
-    if (!complete_reply(lane, &reply, err))
+    if (!complete_reply(lane, &reply, err) || !settle_encryption(lane, &reply, err))
         return false;
     lane->agreement = reply.agreement;
     lane->peer_unit = reply.own_unit;
@@ -225,10 +240,11 @@ void setup_ask(struct lanes *lanes, const char *peer, int rail, const struct act
     struct open_request request = {.lane = id ^ 1, .rail = rail, .needed = needed_by != NULL};
     if (needed_by)
         request.actor = *needed_by;
-    struct lane *lane = make_offer(lanes, peer, &request.offer, &err)
-                            ? lane_new(lanes, id, peer, rail, &err)
-                            : NULL;
+    bool offered =
+        make_offer(lanes, peer, &request.offer, &err) && key_share_make(&request.offer.share, &err);
+    struct lane *lane = offered ? lane_new(lanes, id, peer, rail, &err) : NULL;
     if (lane) {
+        lane->share = request.offer.share;
         lane->needed = request.needed;
         lane->asked_for = request.actor;
         if (lane_is_trial(lane))
@@ -285,6 +301,13 @@ static bool agree(const struct lanes *lanes, const char *peer, const struct offe
     return agreed;
 }
 
+static bool share_keys(struct lane *lane, const struct key_share *theirs, struct key_share *ours,
+                       struct error *err)
+{
+    return key_share_make(ours, err) &&
+           (!lane->agreement.encrypted || keys_agree(theirs, ours, lane->secret, err));
+}
+
 /* Makes this end of the lane, and completes `reply`. */
 static bool accept_lane(struct lanes *lanes, const char *peer, const struct open_request *request,
                         struct open_reply *reply, struct error *err)
@@ -304,7 +327,8 @@ static bool accept_lane(struct lanes *lanes, const char *peer, const struct open
     lane->needed = request->needed;
     lane->peer_unit = reply->asker_unit;
     COPY_TEXT(lane->host, reply->ip);
-    if (!equip(lane, reply->own_unit, err)) {
+    if (!share_keys(lane, &request->offer.share, &reply->share, err) ||
+        !equip(lane, reply->own_unit, err)) {
         lane_free(lane);
         return false;
     }
@@ -415,6 +439,9 @@ static void take_connected(struct lane *lane, json_t *message)
     if (*agreement->fallback)
         log_at(LEVEL_WARN, "lanes", agreement->transport, "the lane to %s falls back to %s: %s",
                lane->peer, agreement->transport, agreement->fallback);
+    if (*agreement->why_clear && lanes->settings->encrypt_lanes != WISH_NO)
+        log_at(LEVEL_WARN, "lanes", agreement->transport, "the lane to %s is not encrypted: %s",
+               lane->peer, agreement->why_clear);
     streams_schedule(lanes);
 }
 

@@ -236,7 +236,8 @@ void stream_stop(struct stream *stream)
 struct stream_lane stream_lane(const struct stream *stream)
 {
     const struct lane *lane = stream->lane;
-    return (struct stream_lane){lane->agreement.transport, lane->agreement.fallback, lane->rail};
+    return (struct stream_lane){lane->agreement.transport, lane->agreement.fallback, lane->rail,
+                                lane->agreement.encrypted, lane->agreement.why_clear};
 }
 
 static void pass_on(const struct lane *lane, const char *op, json_t *message)

@@ -61,6 +61,8 @@ struct stream_lane {
     const char *transport;
     const char *fallback; /* why a better transport is not used; or "" */
     int rail;
+    bool encrypted;
+    const char *why_clear; /* if one end would have it encrypted; or "" */
 };
 /* For a stream that has its lane. The texts live as long as that does. */
 struct stream_lane stream_lane(const struct stream *stream);

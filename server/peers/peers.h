@@ -24,6 +24,13 @@ void peers_stop(void);
 bool peers_stage(const struct settings *settings, struct error *err);
 void peers_settle(bool keep);
 
+enum {
+    CLUSTER_KEYS = 2,
+    DERIVED_SIZE = 65
+};
+/* 256 bits in hex, by HKDF-SHA256 from the first or second cluster key. False if there is none. */
+bool peers_derive(unsigned key, const char *salt, const char *purpose, char derived[DERIVED_SIZE]);
+
 const char *peers_self(void);
 /* Succeeds for a configured peer and for this node; else fails with UNKNOWN_PEER. */
 bool peers_check(const char *node, struct error *err);

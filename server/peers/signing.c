@@ -62,6 +62,25 @@ void signing_settle(bool keep)
     pthread_mutex_unlock(&lock);
 }
 
+static gnutls_datum_t datum(const char *text)
+{
+    return (gnutls_datum_t){(uint8_t *)text, (unsigned)strlen(text)};
+}
+
+bool peers_derive(unsigned key, const char *salt, const char *purpose, char derived[DERIVED_SIZE])
+{
+    struct cluster_keys valid;
+    uint8_t extracted[32], expanded[32];
+    signing_keys(&valid);
+    const gnutls_datum_t input = datum(valid.key[key]), seed = datum(salt), info = datum(purpose);
+    if (!input.size || gnutls_hkdf_extract(GNUTLS_MAC_SHA256, &input, &seed, extracted) != 0 ||
+        gnutls_hkdf_expand(GNUTLS_MAC_SHA256, &(gnutls_datum_t){extracted, sizeof extracted}, &info,
+                           expanded, sizeof expanded) != 0)
+        return false;
+    return !gnutls_hex_encode(&(gnutls_datum_t){expanded, sizeof expanded}, derived,
+                              &(size_t){DERIVED_SIZE});
+}
+
 void signing_keys(struct cluster_keys *copy)
 {
     pthread_mutex_lock(&lock);

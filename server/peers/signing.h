@@ -22,7 +22,7 @@ enum {
 
 /* While the cluster changes its key, two are valid. A reply uses the key of its call. */
 struct cluster_keys {
-    char key[2][SECRET_SIZE]; /* the second may be empty */
+    char key[CLUSTER_KEYS][SECRET_SIZE]; /* the second may be empty */
 };
 
 void signing_start(void);

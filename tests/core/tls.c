@@ -64,6 +64,35 @@ TEST(what_init_writes_runs_a_cluster_that_copies_with_tls)
     assert_string_equal(read_text(format("%s/url", nodes[0]->state)), nodes[0]->url);
 }
 
+TEST(with_tls_only_lanes_over_ip_are_encrypted_by_default)
+{
+    static const char *const transports[] = {"psm2", "ofi"};
+    const char *dir = initialise("etc", test_host());
+    struct gateway *a = gateway_new("a"), *b = gateway_new("b"), *c = gateway_new("c");
+    struct gateway *all[] = {a, b, c};
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        use_certificate(all[i], dir);
+        gateway_set(all[i], "tls_ca_file", "%s/ca.crt", dir);
+        gateway_set(all[i], "transports", "%s", i ? transports[i - 1] : "psm2,ofi");
+    }
+    gateway_link(a, b);
+    gateway_link(a, c);
+    gateway_allow(a, "falls back to ofi");
+    gateway_allow(c, "falls back to ofi");
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        gateway_start(all[i]);
+    write_text(format("%s/x", a->data), "x");
+    for (size_t i = 1; i < COUNT_OF(all); i++) {
+        struct call copy = {
+            "POST", "/v1/transfers?wait=60",
+            .body =
+                format("{\"source\": \"a:data/x\", \"destination\": \"%s:data/x\"}", all[i]->name)};
+        json_t *done = expect(secure(a, dir, copy), 200);
+        assert_contains(text_of(done, "transport"), transports[i - 1]);
+        assert_int_equal(json_is_true(at(done, "encrypted")), all[i] == c);
+    }
+}
+
 static const char *init_refuses(const char *words)
 {
     struct output output = shell(PSMGATE " init --dir %s/etc %s", test_dir(), words);

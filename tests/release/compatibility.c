@@ -119,6 +119,50 @@ TEST(the_release_is_never_asked_to_serve_a_user_as_itself)
     assert_false(exists(in(g.a, "y")) || exists(in(g.b, "y")));
 }
 
+TEST(a_gateway_that_must_encrypt_refuses_the_release_whichever_asks)
+{
+    struct cluster g = cluster_new("old,new");
+    const char *why = "new has encrypt_lanes yes, and old is too old to encrypt lanes";
+    use_release(g.a);
+    gateway_set(g.b, "encrypt_lanes", "yes");
+    gateways_allow(why);
+    cluster_start(g);
+    for (size_t i = 0; i < g.count; i++) {
+        struct gateway *from = g.nodes[i], *to = g.nodes[!i];
+        write_text(in(from, "x"), "x");
+        await_failure(from, submit(from, address_on(from, "x"), address_on(to, "y"), ""),
+                      "peer_mismatch", why);
+        assert_false(exists(in(to, "y")));
+    }
+}
+
+TEST(a_gateway_that_would_encrypt_copies_to_the_release_in_clear_and_says_so)
+{
+    struct cluster g = cluster_new("old,new,driver");
+    const char *dir = format("%s/etc", test_dir());
+    use_release(g.a);
+    must(PSMGATE " init a --dir %s --host %s --owner %d", dir, test_host(), getuid());
+    g.b->url = format("https://%s:%d", test_host(), g.b->port);
+    gateway_set(g.b, "tls_cert_file", "%s/tls.crt", dir);
+    gateway_set(g.b, "tls_key_file", "%s/tls.key", dir);
+    for (size_t i = 0; i < g.count; i++) {
+        gateway_unset(g.nodes[i], "peer");
+        for (size_t k = 0; k < i; k++)
+            gateway_link(g.nodes[i], g.nodes[k]);
+    }
+    cluster_set(g, "tls_ca_file", format("%s/ca.crt", dir));
+    cluster_set(g, "transports", "ofi");
+    gateway_allow(g.b, "is not encrypted");
+    cluster_start(g);
+    write_random(in(g.b, "x"), MIB, 1);
+    json_t *done = copy(g.c, "new:data/x", "old:data/x", "");
+    CHECK(json_is_false(at(done, "encrypted")), done);
+    assert_string_equal(text_of(done, "warnings.0.code"), "not_encrypted");
+    assert_string_equal(text_of(done, "warnings.0.detail"), "old is too old to encrypt lanes");
+    assert_contains(gateway_log(g.b), "the lane to old is not encrypted: old is too old");
+    assert_same_file(in(g.b, "x"), in(g.a, "x"));
+}
+
 /* `nodes` names the source, and then the relays in the order of the chain. */
 static void broadcast(const char *nodes)
 {

@@ -49,7 +49,8 @@ function overview(transfer) {
         : stat('Time left', duration(transfer.seconds_left), elapsed !== null && `${duration(Math.max(elapsed, 0))} so far`),
       stat('Files', `${count(transfer.files_done)} of ${count(transfer.files_total)}`,
         fileNotes.filter(Boolean).join(', ') || transfer.files_per_second !== null && perSecond(transfer.files_per_second)),
-      stat('Transport', transfer.transport ?? UNKNOWN, [transfer.topology, transfer.lanes > 0 && `, ${plural(transfer.lanes, 'lane')}`])),
+      stat('Transport', transfer.transport ?? UNKNOWN, [transfer.topology, transfer.lanes > 0 && `, ${plural(transfer.lanes, 'lane')}`,
+        transfer.encrypted && ', encrypted'])),
   ];
 }
 

@@ -69,6 +69,8 @@ CODEC(attempt_status,
       FIELD(attempt_status, waiting),
       FIELD(attempt_status, transport),
       FIELD(attempt_status, fallback),
+      FIELD(attempt_status, encrypted),
+      FIELD(attempt_status, why_clear, .presence = OMITTED_IF_UNSET),
       FIELD(attempt_status, rail, .max = MOST_STRIPES - 1),
       NESTED(attempt_status, progress, "progress", progress),
       FIELD_AS(LIST, attempt_status, notes, .codec = &file_note_codec));

@@ -72,6 +72,8 @@ struct attempt_status {
     struct error error;
     char *waiting;
     char *transport, *fallback;
+    bool encrypted;
+    char *why_clear; /* if one end of the lane would have it encrypted */
     int rail;
     struct progress progress;
     LIST_OF(file_note) notes; /* new since the last reply */

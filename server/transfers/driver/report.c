@@ -105,11 +105,29 @@ static void take_progress(struct attempt *attempt, struct progress *progress)
     target->result->done = target->best = now;
 }
 
+static bool has_used_a_lane(const struct transfer *transfer)
+{
+    for (size_t i = 0; i < transfer->destinations.count; i++)
+        if (transfer->destinations.items[i].transport)
+            return true;
+    return transfer->transport;
+}
+
+static void take_encryption(struct transfer *transfer, const struct attempt_status *status)
+{
+    transfer->encrypted = status->encrypted && (transfer->encrypted || !has_used_a_lane(transfer));
+    struct copy_warning *warning =
+        status->why_clear ? transfer_warning(transfer, "not_encrypted", status->why_clear) : NULL;
+    if (warning)
+        warning->count++;
+}
+
 static void take_lane(const struct attempt *attempt, const struct attempt_status *status)
 {
     struct run *run = attempt->run;
     const char *transport = status->transport ? status->transport : "";
     const char *fallback = status->fallback ? status->fallback : "";
+    take_encryption(run->transfer, status);
     string_set(&attempt->target->result->transport, transport);
     /* It is cleared when the work has moved back, which one attempt of several does not show. */
     if (*fallback || run->attempt_count == 1)

@@ -65,6 +65,7 @@ struct transfer {
     enum state state;
     struct spec spec;
     char *waiting, *transport, *fallback;
+    bool encrypted; /* it has used a lane, and every one was */
     int lanes;
     enum topology topology;
     int64_t bytes_total, files_total; /* -1 while unknown, as are the three rates */

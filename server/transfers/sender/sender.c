@@ -145,6 +145,8 @@ static void placed(struct stream *stream)
     string_set(&attempt->status.transport, lane.transport);
     string_set(&attempt->status.fallback, lane.fallback);
     attempt->status.rail = lane.rail;
+    attempt->status.encrypted = lane.encrypted;
+    string_set(&attempt->status.why_clear, lane.why_clear);
     struct receive_call call = {.attempt = stream->id,
                                 .lane = stream_far_end(stream),
                                 .destination = attempt->spec.destination,
