@@ -4,6 +4,7 @@
  */
 #include "base/clock.h"
 #include "base/log.h"
+#include "server/transfers/driver/model.h"
 #include "server/transfers/driver/run.h"
 
 #include <inttypes.h>
@@ -13,8 +14,6 @@
 
 enum {
     SMALLEST_STRIPED = 16 << 20,
-    /* A chain costs a hop's delay for each node, a tree a second copy: about equal at this size. */
-    CHAIN_BYTES_FOR_EACH_NODE = 512 << 10,
     TREE_ENDPOINTS = 3
 };
 
@@ -32,8 +31,8 @@ bool topology_choose(struct run *run, const struct facts *source)
     for (size_t i = 0; i < count; i++)
         run->attempts[i] = (struct attempt){.run = run, .target = &run->targets[i % run->count]};
 
-    bool tree = run->count > 2 && source->size / (int64_t)run->count < CHAIN_BYTES_FOR_EACH_NODE &&
-                source->max_endpoints >= TREE_ENDPOINTS;
+    bool tree =
+        model_prefers_tree(source->size, run->count) && source->max_endpoints >= TREE_ENDPOINTS;
     run->relaying = writes && run->count > 1 ? run->count : 0;
     run->transfer->topology = !run->relaying ? TOPOLOGY_DIRECT
                               : tree         ? TOPOLOGY_TREE
