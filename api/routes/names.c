@@ -22,7 +22,7 @@ static void list_names(struct request *request)
 {
     int64_t limit = 1000;
     const char *node = request_query(request, "node");
-    if (query_int(request, "limit", 1, INT32_MAX, &limit))
+    if (query_int(request, "limit", 1, LARGEST_NAME_PAGE, &limit))
         names_list(node ? node : peers_self(), request_query(request, "prefix"),
                    request_query(request, "cursor"), (size_t)limit, reply_callback(request));
 }

@@ -9,7 +9,7 @@ paths:
       parameters:
         - {name: prefix, in: query, schema: {type: string}, description: Only names that start so.}
         - {name: node, in: query, schema: {type: string}, description: A peer; by default this node.}
-        - $ref: '#/components/parameters/limit'
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 2000, default: 1000}, description: The most entries in a page.}
         - $ref: '#/components/parameters/cursor'
       responses:
         '200':

@@ -334,15 +334,16 @@ bool changes_wire_add(int32_t service, struct psm_address address)
     return ok;
 }
 
-void changes_wire_delete(int32_t service, struct psm_address address)
+bool changes_wire_delete(int32_t service, struct psm_address address)
 {
     char name[KEY_SIZE];
     wire_name(service, name);
     struct entry *entry = registry_named(name);
     if (!entry || entry->psm.epid != address.epid || entry->psm.rest != address.rest)
-        return; /* a program that ends late must not remove its successor */
+        return false; /* a program that ends late must not remove its successor */
     name_store_delete(entry->generation, NO_CALLBACK);
     leave(entry, "deleted");
+    return true;
 }
 
 /* ---- Start and stop ---- */

@@ -16,6 +16,7 @@ call_fn changes_restore;
 call_fn changes_request;
 
 /* From a libfabric program, which waits for no reply: these take effect first, and are then stored.
+ * Each returns whether it changed an entry.
  */
 bool changes_wire_add(int32_t service, struct psm_address address);
-void changes_wire_delete(int32_t service, struct psm_address address);
+bool changes_wire_delete(int32_t service, struct psm_address address);

@@ -18,9 +18,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum {
-    LARGEST_PAGE = 2000 /* the loop serves nobody else while it makes one */
-};
 #define LIST_TIMEOUT 10.0
 
 struct loop *names_loop;
@@ -70,7 +67,7 @@ void names_get(const char *name, struct callback callback)
 
 static void list(json_t *args, struct callback callback)
 {
-    size_t limit = (size_t)MIN(MAX(int_at(args, "limit"), 1), LARGEST_PAGE);
+    size_t limit = (size_t)MIN(MAX(int_at(args, "limit"), 1), LARGEST_NAME_PAGE);
     endpoints_refresh();
     callback_ok(callback, registry_list(text_at(args, "prefix"), text_at(args, "cursor"), limit));
 }
@@ -103,10 +100,10 @@ void names_resolve(const struct question *question, double wait, struct callback
         callback_fail(callback, err.code, "%s, or with --name-host if it runs no gateway",
                       err.detail);
     else
-        call_on_loop(
-            resolver_ask,
-            json_pack("{ss ss sf}", "node", question->node, "key", question->key, "wait", wait),
-            callback);
+        call_on_loop(resolver_ask,
+                     json_pack("{ss ss sf sb}", "node", question->node, "key", question->key,
+                               "wait", wait, "fresh", question->fresh),
+                     callback);
 }
 
 static bool restore(struct error *err)

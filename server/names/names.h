@@ -12,6 +12,7 @@
 enum {
     LONGEST_LEASE = 365 * 86400,
     MOST_METADATA_BYTES = 1024,
+    LARGEST_NAME_PAGE = 2000, /* the loop serves nobody else while it makes one */
     RESOLUTION_SIZE = 3072
 };
 

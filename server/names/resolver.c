@@ -26,6 +26,8 @@ struct waiter {
     struct waiter *prev, *next;
     struct callback callback;
     double deadline;
+    bool fresh;
+    bool late; /* it came during this round, whose replies may be older than its question */
 };
 
 /* One round of asking. */
@@ -125,6 +127,8 @@ static void begin_round(void *arg)
     struct lookup *lookup = arg;
     timer_cancel(names_loop, &lookup->timer);
     lookup->woken = false;
+    for (struct waiter *waiter = lookup->waiters; waiter; waiter = waiter->next)
+        waiter->late = false;
     lookup->round = (struct round){.id = last_round += MOST_ASKS, .started = clock_now()};
     HASH_ADD(by_round, rounds, round.id, sizeof lookup->round.id, lookup);
     if (!hash_added(lookup->by_round)) {
@@ -204,9 +208,12 @@ static void give_entry(struct lookup *lookup)
     if (!keep)
         free(round->best);
     round->best = NULL;
-    while (lookup->waiters) {
-        callback_ok(lookup->waiters->callback, json_loads(resolution.text, 0, NULL));
-        release(lookup, lookup->waiters);
+    struct waiter *waiter, *after;
+    DL_FOREACH_SAFE(lookup->waiters, waiter, after) {
+        if (waiter->late && waiter->fresh)
+            continue;
+        callback_ok(waiter->callback, json_loads(resolution.text, 0, NULL));
+        release(lookup, waiter);
     }
 }
 
@@ -220,6 +227,10 @@ static double give_miss(struct lookup *lookup, double now)
     double soonest = INFINITY;
     struct waiter *waiter, *after;
     DL_FOREACH_SAFE(lookup->waiters, waiter, after) {
+        if (waiter->late && err.code == STATUS_NOT_FOUND) {
+            soonest = now;
+            continue;
+        }
         if (waiter->deadline > now && !hopeless) {
             soonest = fmin(soonest, waiter->deadline);
             continue;
@@ -238,7 +249,7 @@ static void end_round(struct lookup *lookup)
 {
     HASH_DELETE(by_round, rounds, lookup);
     lookup->round.id = 0;
-    double now = clock_now(), soonest = 0;
+    double now = clock_now(), soonest = now;
     if (lookup->round.best)
         give_entry(lookup);
     else
@@ -315,6 +326,8 @@ void resolver_ask(json_t *args, struct callback callback)
     }
     waiter->callback = callback;
     waiter->deadline = clock_now() + number_at(args, "wait");
+    waiter->fresh = bool_at(args, "fresh");
+    waiter->late = true;
     DL_APPEND(lookup->waiters, waiter);
     waiter_count++;
     if (!lookup->round.id)

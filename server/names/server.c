@@ -1,5 +1,6 @@
 #include "server/names/server.h"
 
+#include "base/audit.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -77,6 +78,16 @@ static void reply_to_query(int fd, int32_t service)
     shutdown(fd, SHUT_WR);
 }
 
+static void audit_change(const struct client *client, const struct wire_message *message)
+{
+    char host[HOST_SIZE], address[ADDRESS_SIZE];
+    address_host(&client->from, host);
+    psm_address_format(message->address, address);
+    audit_record("name_server", json_pack("{ss ss si ss}", "client", host, "method",
+                                          message->operation == WIRE_ADD ? "ADD" : "DELETE",
+                                          "service", message->service, "address", address));
+}
+
 static bool obey(const struct client *client, const struct wire_message *message)
 {
     if (message->operation == WIRE_QUERY) {
@@ -85,13 +96,13 @@ static bool obey(const struct client *client, const struct wire_message *message
     }
     if (message->operation == WIRE_REPLY || !message->service || !is_from_this_host(client))
         return false;
-    if (message->operation == WIRE_ADD) {
-        name_counters.wire_adds++;
-        return changes_wire_add(message->service, message->address);
-    }
-    name_counters.wire_deletes++;
-    changes_wire_delete(message->service, message->address);
-    return true;
+    bool adds = message->operation == WIRE_ADD;
+    *(adds ? &name_counters.wire_adds : &name_counters.wire_deletes) += 1;
+    bool changed = adds ? changes_wire_add(message->service, message->address)
+                        : changes_wire_delete(message->service, message->address);
+    if (changed)
+        audit_change(client, message);
+    return changed || !adds;
 }
 
 /* Returns false while the command is not whole. */

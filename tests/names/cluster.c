@@ -136,6 +136,21 @@ TEST(concurrent_misses_share_one_lookup)
     assert_in_range(name_count(n[0], "lookup_requests"), 1, 3);
 }
 
+TEST(a_query_that_joins_a_round_finds_what_was_registered_before_it)
+{
+    struct gateway *n[3];
+    start_all(n, 3, "0");
+    kill(n[2]->pid, SIGSTOP);
+    get_later(n[0], "/v1/resolve?name=db");
+    WAIT_FOR(name_count(n[0], "lookups") == 1);
+    put_name(n[1], "db", ADDRESS, "");
+    const char *reply = get_later(n[0], "/v1/resolve?name=db");
+    WAIT_FOR(name_count(n[0], "resolves") == 2);
+    kill(n[2]->pid, SIGCONT);
+    WAIT_FOR(*read_text(reply));
+    assert_contains(read_text(reply), ADDRESS);
+}
+
 TEST(not_found_and_could_not_ask_are_different_answers)
 {
     struct gateway *n[2];

@@ -62,6 +62,12 @@ TEST(adds_queries_and_deletes_share_the_registry_with_rest)
     assert_string_equal(ask(QUERY SEVEN), HIT SEVEN OTHER_NAME);
     ask(DELETE SEVEN OTHER_NAME);
     assert_int_equal(listed(), 0);
+    assert_string_equal(
+        must(
+            "jq -j 'select(.who == \"name_server\") | \"\\(.method) \\(.service), \"' %s/audit.log",
+            a->state),
+        "ADD 7, ADD 7, DELETE 7, ");
+    expect_problem(get(a, "/v1/names?limit=2001"), 400, "invalid_request", "2000");
 
     put_name(a, "db", ADDRESS, ", 'service': 7");
     put_name(a, "tcp", "fi_sockaddr_in://10.0.0.1:4000", ", 'service': 7");
