@@ -28,7 +28,7 @@ struct cluster cluster_on_adapter(const char *hostlist, int units);
 
 /* These may be called at any time. An open context notices within 10 ms or so. */
 void adapter_link(const struct gateway *gateway, int unit, bool up);
-/* `name` is loss, stall, fecn, capture, taken, snatch or credits. */
+/* `name` is loss, stall, fecn, rate, capture, taken, snatch or credits. */
 void adapter_switch(const struct gateway *gateway, int unit, const char *name, int value);
 
 /* These are for before the gateway starts. Subnet 0 is the usual one. */

@@ -122,7 +122,7 @@ struct context {
     unsigned job_key, pkey, credits, mtu, random;
     struct {
         bool link_up, capture;
-        unsigned loss, fecn;
+        unsigned loss, fecn, rate;
         enum stall stall;
     } switches;
     uint64_t counts[COUNTERS]; /* not yet added to the files */
@@ -140,6 +140,7 @@ struct context {
     struct {
         unsigned first, end; /* these only grow */
         struct request requests[SDMA_SLOTS];
+        double due; /* of the next packet, under the switch `rate` */
     } sdma;
     struct {
         unsigned entry, sequence, eager_used;

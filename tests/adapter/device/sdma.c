@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #define ASKS_FOR_ACK 0x80000000u
+#define BURST_SECONDS 0.05 /* of its rate, that a shaped link makes up after a delay */
 
 /* A request's vectors are its description with the header last, its payload, and its TID list. */
 static int read_request(struct request *request, const struct iovec *parts, int count)
@@ -81,6 +82,9 @@ bool sdma_step(struct context *context)
     struct request *request = &context->sdma.requests[context->sdma.first % SDMA_SLOTS];
     if (context->sdma.first == context->sdma.end || context->switches.stall == STALL_HOLD)
         return false;
+    double now = context->switches.rate ? seconds_now() : 0;
+    if (now != 0 && now < context->sdma.due)
+        return false;
     if (context->switches.stall == STALL_LOSE)
         context->counts[LOST_PACKETS]++;
     else if (request->size > context->mtu)
@@ -88,6 +92,9 @@ bool sdma_step(struct context *context)
     else if (!wire_send(context, &request->header, request->data, request->size))
         return false;
     context->counts[SDMA_PACKETS]++;
+    if (now != 0)
+        context->sdma.due = MAX(context->sdma.due, now - BURST_SECONDS) +
+                            request->size / (1e3 * context->switches.rate);
     if (request->size < request->left) {
         advance(request);
     } else {

@@ -98,6 +98,7 @@ void unit_read_switches(struct context *context)
     context->switches.loss = unit_number(context->folder, "switches/loss");
     context->switches.stall = unit_number(context->folder, "switches/stall");
     context->switches.fecn = unit_number(context->folder, "switches/fecn");
+    context->switches.rate = unit_number(context->folder, "switches/rate");
     context->switches.capture = unit_number(context->folder, "switches/capture");
 }
 
