@@ -312,6 +312,76 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/Drain'}
         default: {$ref: '#/components/responses/Problem'}
+  /v1/link-tests:
+    post:
+      tags: [Lanes]
+      summary: Measure the links of some nodes, and name the slow ones
+      description: >
+        Runs rounds of disjoint pairs, through each rail. A gateway drives one test at a time: a
+        second is 409. Each round, and the end, is a `link_test` event that holds a LinkTestSummary.
+      operationId: createLinkTest
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/wait'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [nodes]
+              properties:
+                nodes: {type: string, description: A hostlist of two or more peers., examples: ['n[01-16]']}
+                all_pairs: {type: boolean, default: false, description: 'Every pair, of at most 1,024 nodes. Else three or four rounds.'}
+                slow_below: {type: number, minimum: 0.01, maximum: 0.99, default: 0.7, description: The share of the typical bandwidth under which a rail is slow.}
+      responses:
+        '200': {$ref: '#/components/responses/LinkTest'}
+        '202': {$ref: '#/components/responses/LinkTest'}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      tags: [Lanes]
+      summary: The last link tests that this gateway has driven since it started, newest first
+      operationId: listLinkTests
+      x-access: status
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: At most 10.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [link_tests, next_cursor]
+                properties:
+                  next_cursor: {$ref: '#/components/schemas/Cursor'}
+                  link_tests: {type: array, items: {$ref: '#/components/schemas/LinkTestSummary'}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/link-tests/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      tags: [Lanes]
+      summary: One link test
+      operationId: getLinkTest
+      x-access: status
+      parameters:
+        - $ref: '#/components/parameters/wait'
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 10000}, description: The most `pairs` in the reply.}
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/LinkTest'}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      tags: [Lanes]
+      summary: Cancel a link test
+      description: What was measured stays, but no rail is named. A test that has ended is left as it is.
+      operationId: cancelLinkTest
+      x-access: write
+      responses:
+        '200': {$ref: '#/components/responses/LinkTest'}
+        default: {$ref: '#/components/responses/Problem'}
   /v1/transfers:
     post:
       tags: [Transfers]
@@ -552,7 +622,7 @@ paths:
       parameters:
         - {name: prefix, in: query, schema: {type: string}, description: Only names that start so.}
         - {name: node, in: query, schema: {type: string}, description: A peer; by default this node.}
-        - $ref: '#/components/parameters/limit'
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 2000, default: 1000}, description: The most entries in a page.}
         - $ref: '#/components/parameters/cursor'
       responses:
         '200':
@@ -786,7 +856,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/unitName'
         - $ref: '#/components/parameters/portNumber'
-        - {name: span, in: query, schema: {enum: [hour, day], default: hour}}
+        - {name: span, in: query, schema: {enum: [hour, day, week], default: hour}}
       responses:
         '200':
           description: The mean rates of each step, oldest first.
@@ -855,6 +925,36 @@ paths:
           description: The text format, version 0.0.4.
           content:
             text/plain: {}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/report:
+    get:
+      tags: [Health]
+      summary: Why a job, or some nodes for a time, may have been slow
+      description: >
+        Give `job`, or `nodes` and `from`. The nodes are asked at once for their stored history,
+        and have 5 s to answer. A job is first looked for on `nodes`, or else on every peer; if no
+        node has seen it, the reply is 404.
+      operationId: getReport
+      x-access: read
+      parameters:
+        - {name: job, in: query, schema: {type: integer, minimum: 1, maximum: 4294967295}, description: A Slurm job's id.}
+        - {name: nodes, in: query, schema: {type: string, examples: ['n[01-08]']}, description: A hostlist.}
+        - name: from
+          in: query
+          schema: {type: string, examples: ['2030-01-31T18:00:00Z', 2h]}
+          description: An RFC 3339 time, or how long ago. With `job`, it narrows the job's time.
+        - {name: to, in: query, schema: {type: string}, description: The same. Now if absent or later.}
+        - name: points
+          in: query
+          schema: {type: integer, minimum: 0, maximum: 480, default: 120}
+          description: >
+            The points in each series. There are fewer if nodes times points would pass 32,768.
+      responses:
+        '200':
+          description: The causes, the likeliest first.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Report'}
         default: {$ref: '#/components/responses/Problem'}
   /v1/paths:
     get:
@@ -1015,6 +1115,9 @@ paths:
                 required: [nodes, next_cursor]
                 properties:
                   next_cursor: {$ref: '#/components/schemas/Cursor'}
+                  findings:
+                    {type: array, items: {$ref: '#/components/schemas/SwitchFinding'},
+                     description: Of the whole cluster; the same on every page.}
                   nodes: {type: array, items: {$ref: '#/components/schemas/NodeSummary'}}
         default: {$ref: '#/components/responses/Problem'}
   /v1/cluster/nodes/{node}:
@@ -1115,6 +1218,11 @@ components:
             properties:
               drained: {type: boolean, description: By an administrator.}
               holds: {$ref: '#/components/schemas/Holds'}
+    LinkTest:
+      description: The test. POST answers 202 while it runs.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/LinkTest'}
     Transfer:
       description: The transfer. A POST answers 202 unless it ended within `wait`. Changes appear as `transfer` events.
       content:
@@ -1225,6 +1333,93 @@ components:
         measured_at: {$ref: '#/components/schemas/Time'}
         latency_us: {type: number, description: Half of a round trip.}
         bytes_per_second: {type: number}
+    LinkTestSummary:
+      type: object
+      required: [id, state, all_pairs, slow_below, started_at, ended_at, rounds, rounds_done, pairs_done, transport, simulated, summary]
+      properties:
+        id: {type: string}
+        state: {enum: [running, succeeded, failed, cancelled], description: '`succeeded` says that it ran, not that the links are sound; `failed`, that nothing could be measured.'}
+        all_pairs: {type: boolean}
+        slow_below: {type: number}
+        started_at: {$ref: '#/components/schemas/Time'}
+        ended_at: {type: [string, 'null'], format: date-time}
+        rounds: {type: integer, description: 'As planned. It grows when doubtful nodes are measured again.'}
+        rounds_done: {type: integer}
+        pairs_done: {type: integer}
+        transport: {type: [string, 'null'], description: What was measured. Only `psm2/hfi` is Omni-Path.}
+        simulated: {type: boolean, description: Some node's units are not hardware.}
+        summary: {type: string, description: The outcome in a sentence.}
+    LinkTest:
+      allOf:
+        - $ref: '#/components/schemas/LinkTestSummary'
+        - type: object
+          required: [nodes, typical, rails, slow, untested, pairs, next_cursor]
+          properties:
+            nodes: {type: array, items: {type: string}}
+            typical:
+              type: object
+              description: The median of the rails' best figures.
+              required: [latency_us, bytes_per_second]
+              properties:
+                latency_us: {type: [number, 'null']}
+                bytes_per_second: {type: [number, 'null']}
+            rails:
+              type: array
+              description: Each measured rail of each node.
+              items: {$ref: '#/components/schemas/LinkTestRail'}
+            slow:
+              type: array
+              description: The rails that are slow with every partner. Empty until the test has succeeded.
+              items:
+                allOf:
+                  - $ref: '#/components/schemas/LinkTestRail'
+                  - {type: object, required: [summary], properties: {summary: {type: string}}}
+            untested:
+              type: array
+              description: The nodes that were left out or dropped out, and the rails that gave no figure.
+              items:
+                type: object
+                required: [node, unit, error]
+                properties:
+                  node: {type: string}
+                  unit: {type: [string, 'null']}
+                  error: {$ref: '#/components/schemas/LinkTestError'}
+            pairs:
+              type: array
+              description: One for each pair and rail, in the order in which they ended. A pair that is measured again appears again.
+              items:
+                type: object
+                required: [round, from, from_unit, to, to_unit, transport, latency_us, bytes_per_second, reverse_bytes_per_second, slow, error]
+                properties:
+                  round: {type: integer, description: From 1.}
+                  from: {type: string}
+                  from_unit: {type: [string, 'null']}
+                  to: {type: string}
+                  to_unit: {type: [string, 'null']}
+                  transport: {type: [string, 'null']}
+                  latency_us: {type: [number, 'null'], description: Half of a round trip.}
+                  bytes_per_second: {type: [number, 'null'], description: From `from` to `to`.}
+                  reverse_bytes_per_second: {type: [number, 'null'], description: From `to` to `from`.}
+                  slow: {type: boolean, description: Beside `typical`.}
+                  error: {oneOf: [{$ref: '#/components/schemas/LinkTestError'}, {type: 'null'}]}
+            next_cursor: {$ref: '#/components/schemas/Cursor'}
+    LinkTestRail:
+      type: object
+      description: A rail's best figures with any partner.
+      required: [node, unit, neighbor, latency_us, send_bytes_per_second, receive_bytes_per_second]
+      properties:
+        node: {type: string}
+        unit: {type: [string, 'null'], description: 'Such as hfi1_0. Null unless the transport is psm2/hfi.'}
+        neighbor: {type: [string, 'null'], description: 'The other end of its cable, in words.'}
+        latency_us: {type: number}
+        send_bytes_per_second: {type: number}
+        receive_bytes_per_second: {type: number}
+    LinkTestError:
+      type: object
+      required: [code, detail]
+      properties:
+        code: {type: string}
+        detail: {type: string}
     TransferState: {enum: [queued, running, succeeded, failed, cancelled]}
     TransferRequest:
       type: object
@@ -1537,6 +1732,14 @@ components:
         wait_per_second: {type: [number, 'null']}
         fecn_per_second: {type: [number, 'null']}
         becn_per_second: {type: [number, 'null']}
+    Neighbor:
+      type: [object, 'null']
+      description: The other end of a port's cable, as the subnet administrator last gave it.
+      required: [description, guid, port]
+      properties:
+        description: {type: string}
+        guid: {$ref: '#/components/schemas/Hex', description: 'The node GUID of the switch, or of the adapter.'}
+        port: {type: integer}
     Port:
       type: object
       required: [number, active, state, physical_state, link_layer, lid, lmc, sm_lid, sm_sl,
@@ -1561,6 +1764,8 @@ components:
         vl_to_mtu: {type: [array, 'null'], items: {type: [integer, 'null']}}
         cca_mode: {enum: [table, becn_echo, disabled, null]}
         congested: {type: boolean}
+        neighbor: {$ref: '#/components/schemas/Neighbor'}
+        counts: {type: boolean, description: 'False if it is ignored, a spare or not the fabric''s: it then has no findings.'}
         rates: {$ref: '#/components/schemas/PortRates'}
         counters: {$ref: '#/components/schemas/Counters'}
         counters_ext: {$ref: '#/components/schemas/Counters'}
@@ -1683,6 +1888,7 @@ components:
         step_seconds: {type: number}
         times: {type: array, items: {type: number}, description: The start of each step in Unix time.}
         series: {$ref: '#/components/schemas/PortSeries'}
+        peaks: {$ref: '#/components/schemas/PortSeries', description: 'For `week`: the highest sample of each step.'}
     LinkEvent:
       type: object
       required: [time, unit, port, change, detail, simulated]
@@ -1707,10 +1913,11 @@ components:
           enum: [link_down, link_flapping, rate_degraded, pcie_degraded, errors_rising,
                  contexts_exhausted, congestion, heat, stale_data, unit_vanished,
                  bulk_stalled, export_hung, export_not_mounted, export_unusable, journal_failing,
-                 journal_damaged]
+                 journal_damaged, counter_saturated]
         severity: {enum: [warning, critical]}
         unit: {type: [string, 'null']}
         port: {type: [integer, 'null']}
+        neighbor: {$ref: '#/components/schemas/Neighbor'}
         summary: {type: string}
         evidence: {type: object, description: The figures behind it.}
         remedy: {type: string}
@@ -1738,6 +1945,68 @@ components:
         simulated: {type: boolean}
         status: {enum: [ok, warning, failed], description: The worst of the checks.}
         checks: {type: array, items: {$ref: '#/components/schemas/DoctorCheck'}}
+    Cause:
+      type: object
+      required: [code, node, unit, port, neighbor, from, to, summary, evidence, remedy]
+      properties:
+        code:
+          description: A finding's, but for the last two.
+          enum: [link_down, link_flapping, unit_vanished, rate_degraded, errors_rising,
+                 pcie_degraded, congestion, heat, contexts_exhausted, own_transfers, outlier]
+        node: {type: string}
+        unit: {type: [string, 'null'], description: Null for a cause of the whole node.}
+        port: {type: [integer, 'null']}
+        neighbor: {$ref: '#/components/schemas/Neighbor'}
+        from: {type: string, format: date-time, description: When it was first seen in the window.}
+        to: {type: string, format: date-time, description: When it was last seen.}
+        summary: {type: string}
+        evidence: {type: object, description: The figures behind it.}
+        remedy: {type: string}
+    ReportSeries:
+      type: [object, 'null']
+      description: >
+        Point i covers `step_seconds` from `from` + i * `step_seconds`, and is null in a gap. Bytes
+        are means, summed over the node's ports. The others are the highest sample of any port.
+      required: [transmit_bytes_per_second, receive_bytes_per_second, errors_per_second,
+                 wait_per_second, becn_per_second]
+      properties:
+        transmit_bytes_per_second: {type: array, items: {type: [number, 'null']}}
+        receive_bytes_per_second: {type: array, items: {type: [number, 'null']}}
+        errors_per_second: {type: array, items: {type: [number, 'null']}}
+        wait_per_second: {type: array, items: {type: [number, 'null']}}
+        becn_per_second: {type: array, items: {type: [number, 'null']}}
+    ReportNode:
+      type: object
+      required: [node, state, reason, coverage, series]
+      properties:
+        node: {type: string}
+        state:
+          enum: [clean, troubled, partial, silent]
+          description: '`partial`: no cause was found, but not all was seen. `silent`: it gave no data.'
+        reason: {type: [string, 'null'], description: 'What was not seen, and why.'}
+        coverage: {type: number, description: 'The part of the window that its samples cover, 0 to 1.'}
+        series: {$ref: '#/components/schemas/ReportSeries'}
+    Report:
+      type: object
+      required: [job, from, to, simulated, verdict, summary, causes, causes_total, switches, silent, partial,
+                 points, step_seconds, nodes]
+      properties:
+        job: {type: [integer, 'null']}
+        from: {type: string, format: date-time}
+        to: {type: string, format: date-time}
+        simulated: {type: boolean, description: Whether any node's figures are.}
+        verdict:
+          enum: [clean, troubled, incomplete]
+          description: '`incomplete`: no cause was found, but a node is silent or partial.'
+        summary: {type: string}
+        causes: {type: array, maxItems: 1000, items: {$ref: '#/components/schemas/Cause'}}
+        causes_total: {type: integer}
+        switches: {type: array, items: {$ref: '#/components/schemas/SwitchFinding'}}
+        silent: {type: array, items: {type: string}, description: The nodes that gave no data.}
+        partial: {type: array, items: {type: string}, description: The nodes whose data has gaps.}
+        points: {type: integer, description: The length of each series.}
+        step_seconds: {type: [number, 'null']}
+        nodes: {type: array, items: {$ref: '#/components/schemas/ReportNode'}}
     PathGroup:
       type: object
       required: [source, simulated, stale, age_seconds, unit, port, destination, selection, paths, warnings]
@@ -1855,6 +2124,18 @@ components:
               nodes: {type: integer}
               paths: {type: integer}
               error: {$ref: '#/components/schemas/Error'}
+    SwitchFinding:
+      type: object
+      description: Two or more nodes whose links are troubled hang on this switch.
+      required: [code, severity, description, guid, nodes, summary, remedy]
+      properties:
+        code: {enum: [switch_suspect]}
+        severity: {enum: [warning]}
+        description: {type: string}
+        guid: {$ref: '#/components/schemas/Hex'}
+        nodes: {type: array, items: {type: string}}
+        summary: {type: string}
+        remedy: {type: string}
     NodeSummary:
       type: object
       required: [name, self, state, stale, age_seconds, last_seen, error, version, simulated, health, load]

@@ -22,13 +22,29 @@ static const struct command init_command = {
     .examples = "init 'n[01-64]'",
 };
 
-const struct command *const commands[] = {&cp_command,     &transfers_command, &cancel_command,
-                                          &retry_command,  &ls_command,        &resolve_command,
-                                          &names_command,  &units_command,     &paths_command,
-                                          &peers_command,  &probe_command,     &doctor_command,
-                                          &check_command,  &ping_command,      &drain_command,
-                                          &config_command, &token_command,     &reload_command,
-                                          &serve_command,  &init_command,      NULL};
+const struct command *const commands[] = {&cp_command,
+                                          &transfers_command,
+                                          &cancel_command,
+                                          &retry_command,
+                                          &ls_command,
+                                          &resolve_command,
+                                          &names_command,
+                                          &units_command,
+                                          &paths_command,
+                                          &peers_command,
+                                          &probe_command,
+                                          &linktest_command,
+                                          &why_command,
+                                          &doctor_command,
+                                          &check_command,
+                                          &ping_command,
+                                          &drain_command,
+                                          &config_command,
+                                          &token_command,
+                                          &reload_command,
+                                          &serve_command,
+                                          &init_command,
+                                          NULL};
 
 const struct command *command_find(const char *name)
 {

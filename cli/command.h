@@ -28,7 +28,7 @@ struct command {
 extern const struct command cp_command, transfers_command, cancel_command, retry_command,
     ls_command, units_command, paths_command, resolve_command, names_command, peers_command,
     probe_command, drain_command, doctor_command, check_command, config_command, reload_command,
-    ping_command, token_command;
+    ping_command, token_command, why_command, linktest_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

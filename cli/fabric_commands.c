@@ -31,6 +31,15 @@ static const char *as_pcie(const json_t *pci)
                        as_text(member(pci, "max_speed_gts")), as_text(member(pci, "max_width")));
 }
 
+static const char *as_neighbor(const json_t *neighbor)
+{
+    if (!json_is_object(neighbor))
+        return "-";
+    const char *name = text_at(neighbor, "description");
+    return text_printf("%s port %s", *name ? name : text_at(neighbor, "guid"),
+                       as_text(member(neighbor, "port")));
+}
+
 static const char *as_remark(const json_t *row)
 {
     if (bool_at(member(row, "unit"), "stale"))
@@ -53,6 +62,7 @@ static void print_ports(const json_t *units)
         {"FREE CONTEXTS", "unit.contexts", as_contexts, true},
         {"SENDING", "port.rates.transmit_bytes_per_second", as_rate, true},
         {"RECEIVING", "port.rates.receive_bytes_per_second", as_rate, true},
+        {"CABLED TO", "port.neighbor", .format = as_neighbor},
         {"NOTE", "", .format = as_remark},
         {0}};
     json_t *rows = kept(json_array());

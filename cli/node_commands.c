@@ -1,6 +1,7 @@
 /* peers, probe, drain, config and reload. */
 #include "cli/client.h"
 #include "cli/output.h"
+#include "cli/why.h"
 
 #include <string.h>
 
@@ -63,6 +64,7 @@ static enum exit_status run_peers(char **operands)
         }
     }
     print_table(columns, nodes);
+    print_switches(member(summary, "findings"));
     return EXIT_OK;
 }
 

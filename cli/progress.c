@@ -30,6 +30,11 @@ void cancel_on_signal(void)
     sigaction(SIGTERM, &action, NULL);
 }
 
+int signal_caught(void)
+{
+    return caught;
+}
+
 const char *transfer_path(const char *id)
 {
     if (!*id)

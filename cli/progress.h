@@ -5,6 +5,8 @@
 
 /* From now on, SIGINT and SIGTERM cancel the transfer that is followed. A second one exits. */
 void cancel_on_signal(void);
+/* That signal's number, or 0. */
+int signal_caught(void);
 /* Shows progress on standard error, and returns the transfer as it ended. */
 json_t *transfer_follow(json_t *transfer);
 /* Prints the outcome and the errors, and gives the exit status that belongs to them. */

@@ -13,15 +13,18 @@
 #include "server/exports/exports.h"
 #include "server/fabric/fabric.h"
 #include "server/files/files.h"
+#include "server/history/history.h"
 #include "server/init/init.h"
 #include "server/jobs/jobs.h"
 #include "server/journal/journal.h"
 #include "server/lanes/lanes.h"
+#include "server/linktest/linktest.h"
 #include "server/names/names.h"
 #include "server/outbox/outbox.h"
 #include "server/paths/paths.h"
 #include "server/peers/peers.h"
 #include "server/reload.h"
+#include "server/report/report.h"
 #include "server/transfers/transfers.h"
 #include "server/users/users.h"
 
@@ -45,15 +48,27 @@ static const struct subject {
     bool (*start)(const struct settings *settings, struct error *err);
     void (*stop)(void); /* optional */
 } subjects[] = {
-    {events_start, events_stop},   {journal_start, journal_stop},
-    {exports_start, exports_stop}, {audit_start, audit_stop},
-    {peers_start, peers_stop},     {files_start, NULL},
-    {users_start, users_stop},     {api_start, api_stop},
-    {fabric_start, fabric_stop},   {control_start, control_stop},
-    {outbox_start, outbox_stop},   {jobs_start, jobs_stop},
-    {lanes_start, lanes_stop},     {transfers_start, transfers_stop},
-    {paths_start, paths_stop},     {names_start, names_stop},
-    {doctor_start, NULL},          {cluster_start, cluster_stop},
+    {events_start, events_stop},
+    {journal_start, journal_stop},
+    {exports_start, exports_stop},
+    {audit_start, audit_stop},
+    {peers_start, peers_stop},
+    {files_start, NULL},
+    {users_start, users_stop},
+    {api_start, api_stop},
+    {fabric_start, fabric_stop},
+    {control_start, control_stop},
+    {outbox_start, outbox_stop},
+    {jobs_start, jobs_stop},
+    {lanes_start, lanes_stop},
+    {transfers_start, transfers_stop},
+    {paths_start, paths_stop},
+    {names_start, names_stop},
+    {doctor_start, NULL},
+    {cluster_start, cluster_stop},
+    {history_start, history_stop},
+    {report_start, report_stop},
+    {linktest_start, linktest_stop},
 };
 
 static void raise_descriptor_limit(void)

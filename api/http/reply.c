@@ -135,6 +135,11 @@ struct callback reply_callback(struct request *request)
 
 void reply_page(struct request *request, const char *plural, json_t *items)
 {
+    reply_page_with(request, plural, items, NULL);
+}
+
+void reply_page_with(struct request *request, const char *plural, json_t *items, json_t *more)
+{
     int64_t limit = DEFAULT_PAGE, first = 0, count = (int64_t)json_array_size(items);
     if (query_int(request, "limit", 1, LARGEST_PAGE, &limit) &&
         query_int(request, "cursor", 0, INT32_MAX, &first)) {
@@ -147,7 +152,10 @@ void reply_page(struct request *request, const char *plural, json_t *items)
         }
         json_t *next =
             first + limit < count ? json_sprintf("%d", (int)(first + limit)) : json_null();
-        reply_json(request, MHD_HTTP_OK, json_pack("{so so}", plural, page, "next_cursor", next));
+        json_t *body = json_pack("{so so}", plural, page, "next_cursor", next);
+        json_object_update(body, more);
+        reply_json(request, MHD_HTTP_OK, body);
     }
+    json_decref(more);
     json_decref(items);
 }

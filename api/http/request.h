@@ -92,6 +92,8 @@ void reply_response(struct request *request, unsigned status, const char *type,
 struct callback reply_callback(struct request *request);
 /* Replies with one page of `items` (taken) as {plural, next_cursor}, by `limit` and `cursor`. */
 void reply_page(struct request *request, const char *plural, json_t *items);
+/* The same, with the members of `more` (taken) on every page. */
+void reply_page_with(struct request *request, const char *plural, json_t *items, json_t *more);
 
 /* `sign` sees the text of the coming reply before it goes, and may add headers. */
 void reply_filter(struct request *request, void (*sign)(struct request *request, unsigned status,

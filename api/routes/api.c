@@ -4,9 +4,9 @@
 #include "api/routes/routes.h"
 
 static const struct route *const tables[] = {
-    resolve_routes, name_routes, peer_routes,    transfer_routes, node_routes,
-    event_routes,   lane_routes, fabric_routes,  path_routes,     file_routes,
-    admin_routes,   web_routes,  cluster_routes, token_routes,    NULL,
+    resolve_routes, name_routes,   peer_routes,   transfer_routes,  node_routes,  event_routes,
+    lane_routes,    fabric_routes, path_routes,   file_routes,      admin_routes, web_routes,
+    cluster_routes, token_routes,  report_routes, link_test_routes, NULL,
 };
 
 bool api_start(const struct settings *settings, struct error *err)

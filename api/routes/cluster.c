@@ -2,6 +2,7 @@
 #include "server/cluster/cluster.h"
 #include "api/routes/routes.h"
 #include "base/fields.h"
+#include "server/cluster/switches.h"
 #include "server/peers/peers.h"
 
 #include <string.h>
@@ -12,10 +13,20 @@ enum {
 
 static void give_summary(void *request, json_t *nodes, const struct error *err)
 {
-    if (err)
+    if (err) {
         reply_error(request, err);
-    else
-        reply_page(request, "nodes", nodes);
+        return;
+    }
+    json_t *switches = json_object(), *node, *finding;
+    size_t i, k;
+    json_array_foreach(nodes, i, node) {
+        json_t *health = bool_at(node, "stale") ? NULL : json_object_get(node, "health");
+        json_array_foreach(json_object_get(health, "findings"), k, finding) {
+            switches_note(switches, text_at(node, "name"), finding);
+        }
+    }
+    reply_page_with(request, "nodes", nodes,
+                    json_pack("{so}", "findings", switches_suspected(switches)));
 }
 
 static void get_summary(struct request *request)

@@ -4,9 +4,12 @@
 #include "base/fields.h"
 #include "server/doctor/doctor.h"
 #include "server/fabric/describe.h"
-#include "server/fabric/history.h"
 #include "server/fabric/holders.h"
 #include "server/fabric/link_log.h"
+#include "server/fabric/rings.h"
+#include "server/history/history.h"
+
+#define HISTORY_SPANS "hour|day|week" /* those of the rings, then the stored one */
 
 enum {
     DEFAULT_EVENTS = 100,
@@ -98,13 +101,15 @@ static void get_history(struct request *request)
     const struct snapshot *snapshot = fabric_snapshot();
     const struct unit *unit = find_unit(request, snapshot);
     const struct port *port = unit ? find_port(request, unit) : NULL;
-    if (port) {
+    if (port && span && choice_index(HISTORY_SPANS, span) == SPAN_COUNT) {
+        history_week(unit->name, port->number, reply_callback(request));
+    } else if (port) {
         json_t *body = json_pack("{so si sb}", "unit", json_bytes(unit->name), "port", port->number,
                                  "simulated", snapshot->simulated);
-        json_object_update_new(
-            body, history_describe(unit->name, port->number,
-                                   span ? choice_index(HISTORY_SPANS, span) : SPAN_HOUR,
-                                   api_settings()->history_step));
+        json_object_update_new(body,
+                               rings_describe(unit->name, port->number,
+                                              span ? choice_index(HISTORY_SPANS, span) : SPAN_HOUR,
+                                              api_settings()->history_step));
         reply_json(request, MHD_HTTP_OK, body);
     }
     snapshot_release(snapshot);

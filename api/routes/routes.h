@@ -5,7 +5,8 @@
 
 extern const struct route node_routes[], peer_routes[], event_routes[], lane_routes[],
     transfer_routes[], file_routes[], name_routes[], resolve_routes[], fabric_routes[],
-    path_routes[], admin_routes[], web_routes[], cluster_routes[], token_routes[];
+    path_routes[], admin_routes[], web_routes[], cluster_routes[], token_routes[], report_routes[],
+    link_test_routes[];
 
 /* The event streams need a thread for their heartbeats. */
 bool streams_start(struct error *err);

@@ -73,7 +73,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/unitName'
         - $ref: '#/components/parameters/portNumber'
-        - {name: span, in: query, schema: {enum: [hour, day], default: hour}}
+        - {name: span, in: query, schema: {enum: [hour, day, week], default: hour}}
       responses:
         '200':
           description: The mean rates of each step, oldest first.
@@ -251,6 +251,14 @@ components:
         wait_per_second: {type: [number, 'null']}
         fecn_per_second: {type: [number, 'null']}
         becn_per_second: {type: [number, 'null']}
+    Neighbor:
+      type: [object, 'null']
+      description: The other end of a port's cable, as the subnet administrator last gave it.
+      required: [description, guid, port]
+      properties:
+        description: {type: string}
+        guid: {$ref: '#/components/schemas/Hex', description: 'The node GUID of the switch, or of the adapter.'}
+        port: {type: integer}
     Port:
       type: object
       required: [number, active, state, physical_state, link_layer, lid, lmc, sm_lid, sm_sl,
@@ -275,6 +283,8 @@ components:
         vl_to_mtu: {type: [array, 'null'], items: {type: [integer, 'null']}}
         cca_mode: {enum: [table, becn_echo, disabled, null]}
         congested: {type: boolean}
+        neighbor: {$ref: '#/components/schemas/Neighbor'}
+        counts: {type: boolean, description: 'False if it is ignored, a spare or not the fabric''s: it then has no findings.'}
         rates: {$ref: '#/components/schemas/PortRates'}
         counters: {$ref: '#/components/schemas/Counters'}
         counters_ext: {$ref: '#/components/schemas/Counters'}
@@ -397,6 +407,7 @@ components:
         step_seconds: {type: number}
         times: {type: array, items: {type: number}, description: The start of each step in Unix time.}
         series: {$ref: '#/components/schemas/PortSeries'}
+        peaks: {$ref: '#/components/schemas/PortSeries', description: 'For `week`: the highest sample of each step.'}
     LinkEvent:
       type: object
       required: [time, unit, port, change, detail, simulated]
@@ -421,10 +432,11 @@ components:
           enum: [link_down, link_flapping, rate_degraded, pcie_degraded, errors_rising,
                  contexts_exhausted, congestion, heat, stale_data, unit_vanished,
                  bulk_stalled, export_hung, export_not_mounted, export_unusable, journal_failing,
-                 journal_damaged]
+                 journal_damaged, counter_saturated]
         severity: {enum: [warning, critical]}
         unit: {type: [string, 'null']}
         port: {type: [integer, 'null']}
+        neighbor: {$ref: '#/components/schemas/Neighbor'}
         summary: {type: string}
         evidence: {type: object, description: The figures behind it.}
         remedy: {type: string}

@@ -23,6 +23,9 @@ paths:
                 required: [nodes, next_cursor]
                 properties:
                   next_cursor: {$ref: '#/components/schemas/Cursor'}
+                  findings:
+                    {type: array, items: {$ref: '#/components/schemas/SwitchFinding'},
+                     description: Of the whole cluster; the same on every page.}
                   nodes: {type: array, items: {$ref: '#/components/schemas/NodeSummary'}}
         default: {$ref: '#/components/responses/Problem'}
   /v1/cluster/nodes/{node}:
@@ -52,6 +55,18 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
 components:
   schemas:
+    SwitchFinding:
+      type: object
+      description: Two or more nodes whose links are troubled hang on this switch.
+      required: [code, severity, description, guid, nodes, summary, remedy]
+      properties:
+        code: {enum: [switch_suspect]}
+        severity: {enum: [warning]}
+        description: {type: string}
+        guid: {$ref: '#/components/schemas/Hex'}
+        nodes: {type: array, items: {type: string}}
+        summary: {type: string}
+        remedy: {type: string}
     NodeSummary:
       type: object
       required: [name, self, state, stale, age_seconds, last_seen, error, version, simulated, health, load]

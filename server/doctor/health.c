@@ -4,19 +4,18 @@
 #include "base/clock.h"
 #include "server/exports/exports.h"
 #include "server/fabric/describe.h"
+#include "server/fabric/judge.h"
+#include "server/fabric/neighbors.h"
 #include "server/journal/journal.h"
 #include "server/lanes/stalls.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
+#include <string.h>
 
 enum {
-    /* Intel's limits for monitoring Omni-Path. */
-    MOST_LINK_DOWNS = 3,
-    MOST_ERRORS = 1,
-    HFI_GBPS = 100,
-    HFI_WIDTH = 4,
+    MOST_LINK_DOWNS = 3 /* Intel's limit for monitoring Omni-Path */
 };
 
 enum finding {
@@ -36,6 +35,7 @@ enum finding {
     EXPORT_UNUSABLE,
     JOURNAL_FAILING,
     JOURNAL_DAMAGED,
+    COUNTER_SATURATED,
     FINDING_COUNT
 };
 
@@ -44,6 +44,7 @@ const char *const finding_codes[FINDING_COUNT + 1] = {
     "errors_rising",      "contexts_exhausted", "congestion",      "heat",
     "stale_data",         "unit_vanished",      "bulk_stalled",    "export_hung",
     "export_not_mounted", "export_unusable",    "journal_failing", "journal_damaged",
+    "counter_saturated",
 };
 
 static const char *const remedies[FINDING_COUNT] = {
@@ -55,8 +56,6 @@ static const char *const remedies[FINDING_COUNT] = {
                       "port allows, then bounce the port.",
     [PCIE_DEGRADED] = "Move the adapter to a slot with all of its lanes and speed, and check the "
                       "BIOS's PCIe and power settings.",
-    [ERRORS_RISING] = "Receive, symbol and integrity errors point to the cable: reseat or replace "
-                      "it. Constraint errors point to a wrong pkey; discards to a blocked link.",
     [CONTEXTS_EXHAUSTED] = "GET /v1/units/{name}/contexts names the holders. End some, have jobs "
                            "share contexts, or raise hfi1's num_user_contexts.",
     [CONGESTION] = "Look for many senders to one receiver, or a slow link on the path. "
@@ -74,14 +73,26 @@ static const char *const remedies[FINDING_COUNT] = {
     [EXPORT_UNUSABLE] = REMEDY_UNUSABLE,
     [JOURNAL_FAILING] = REMEDY_JOURNAL_FAILING,
     [JOURNAL_DAMAGED] = REMEDY_JOURNAL_DAMAGED,
+    [COUNTER_SATURATED] = "Note the values, then clear the port's counters: with opapmaquery -o "
+                          "clearportstatus on Omni-Path, or perfquery -R on InfiniBand.",
 };
+
+const char *finding_remedy(const char *code)
+{
+    for (size_t i = 0; i < FINDING_COUNT; i++)
+        if (!strcmp(code, finding_codes[i]))
+            return remedies[i];
+    return NULL;
+}
 
 struct review {
     const struct settings *settings;
+    const struct snapshot *snapshot;
     bool links_up;
     json_t *critical, *warnings;
-    const char *unit; /* under review */
-    int port;         /* likewise; 0 for the whole unit */
+    const char *unit;     /* under review */
+    int port;             /* likewise; 0 for the whole unit */
+    unsigned errors_over; /* of that port */
 };
 
 /* Takes `evidence`. The summary goes on from the name of the unit and the port. */
@@ -89,21 +100,27 @@ PRINTF(5, 6)
 static void find(struct review *review, enum finding finding, bool critical, json_t *evidence,
                  const char *format, ...)
 {
-    char summary[384];
-    int length =
-        review->port
-            ? snprintf(summary, sizeof summary, "%s port %d ", review->unit, review->port)
-            : snprintf(summary, sizeof summary, "%s ", review->unit ? review->unit : "this node");
+    char summary[512], cable[NEIGHBOR_TEXT_SIZE];
+    struct neighbor neighbor = {0};
+    if (review->port)
+        neighbor_of(review->unit, review->port, &neighbor);
+    int length = review->port ? snprintf(summary, sizeof summary, "%s port %d%s ", review->unit,
+                                         review->port, neighbor_text(&neighbor, cable))
+                              : snprintf(summary, sizeof summary, "%s ",
+                                         review->unit ? review->unit : "this node");
     va_list args;
     va_start(args, format);
     vsnprintf(summary + length, sizeof summary - (size_t)length, format, args);
     va_end(args);
-    json_array_append_new(
-        critical ? review->critical : review->warnings,
-        json_pack("{ss ss so so so so ss}", "code", finding_codes[finding], "severity",
-                  critical ? "critical" : "warning", "unit", json_bytes(review->unit), "port",
-                  review->port ? json_integer(review->port) : json_null(), "summary",
-                  json_bytes(summary), "evidence", evidence, "remedy", remedies[finding]));
+    json_array_append_new(critical ? review->critical : review->warnings,
+                          json_pack("{ss ss so so so so so ss}", "code", finding_codes[finding],
+                                    "severity", critical ? "critical" : "warning", "unit",
+                                    json_bytes(review->unit), "port",
+                                    review->port ? json_integer(review->port) : json_null(),
+                                    "neighbor", neighbor_describe(&neighbor), "summary",
+                                    json_bytes(summary), "evidence", evidence, "remedy",
+                                    finding == ERRORS_RISING ? errors_remedy(review->errors_over)
+                                                             : remedies[finding]));
 }
 
 static void review_link(struct review *review, const struct port *port)
@@ -123,25 +140,24 @@ static void review_link(struct review *review, const struct port *port)
              "went down %" PRIu64 " times in the last %g s", downs, window);
 }
 
-/* sysfs gives no port's top rate, so other adapters are held to the best that they have shown. */
 static void review_rate(struct review *review, const struct unit *unit, const struct port *port)
 {
-    double expected = fmax(port->best_rate_gbps, unit->hfi ? HFI_GBPS : 0);
-    bool narrow = unit->hfi && port->width != UNKNOWN && port->width < HFI_WIDTH;
-    if (port->active && (port->rate_gbps < expected || narrow))
+    struct rate_verdict rate = judge_rate(review->snapshot, unit, port);
+    if (rate.slow)
         find(review, RATE_DEGRADED, false,
              json_pack("{so so so}", "rate_gbps", json_measure(port->rate_gbps), "expected_gbps",
-                       json_measure(expected), "width", json_known_int(port->width)),
-             "runs at %g Gb/s%s; it can do %g", port->rate_gbps, narrow ? " on a narrow link" : "",
-             expected);
+                       json_measure(rate.expected_gbps), "width", json_known_int(port->width)),
+             "runs at %g Gb/s%s; it should do %g", port->rate_gbps,
+             rate.narrow ? " on a narrow link" : "", rate.expected_gbps);
 }
 
 static void review_errors(struct review *review, const struct port *port)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < ERROR_COUNTER_COUNT; i++)
-        total += port->recent.errors[i];
-    if (total <= MOST_ERRORS)
+        total += port->errors_over >> i & 1 ? port->recent.errors[i] : 0;
+    review->errors_over = port->errors_over;
+    if (!port->errors_over)
         return;
     double window = review->settings->health_window;
     json_t *evidence = json_pack("{so}", "window_seconds", json_measure(window));
@@ -168,20 +184,46 @@ static void review_congestion(struct review *review, const struct port *port)
                  : "it waits long for credits");
 }
 
+static void review_ceilings(struct review *review, const struct port *port)
+{
+    json_t *evidence = json_object();
+    const char *first = NULL;
+    for (size_t i = 0; i < port->counters.count; i++) {
+        const struct counter *counter = &port->counters.items[i];
+        /* A sound InfiniBand port fills this one within minutes of load, however often it is
+         * cleared. */
+        if (!counter_is_blind(port, counter) || !strcmp(counter->name, "port_xmit_wait"))
+            continue;
+        json_object_set_new(evidence, counter->name, json_count(counter->value));
+        first = first ? first : counter->name;
+    }
+    if (first)
+        find(review, COUNTER_SATURATED, false, evidence,
+             "has stopped counting %s%s at the ceiling, so what happens now is unknown", first,
+             json_object_size(evidence) > 1 ? " and more" : "");
+    else
+        json_decref(evidence);
+}
+
 static void review_pci(struct review *review, const struct unit *unit)
 {
-    struct pci_link now = unit->pci, most = unit->pci_max;
-    if (now.speed_gts < most.speed_gts || (now.width != UNKNOWN && now.width < most.width))
+    struct pci_link way = unit->pci_way.link, most = unit->pci_max;
+    double needed;
+    if (pci_is_short(review->snapshot, unit, &needed))
         find(review, PCIE_DEGRADED, false,
-             json_pack("{so so so so}", "speed_gts", json_measure(now.speed_gts), "max_speed_gts",
-                       json_measure(most.speed_gts), "width", json_known_int(now.width),
-                       "max_width", json_known_int(most.width)),
-             "has a %s PCIe link than it supports",
-             now.speed_gts < most.speed_gts ? "slower" : "narrower");
+             json_pack("{so so so so so so}", "speed_gts", json_measure(way.speed_gts),
+                       "max_speed_gts", json_measure(most.speed_gts), "width",
+                       json_known_int(way.width), "max_width", json_known_int(most.width),
+                       "way_gbps", json_measure(unit->pci_way.gbps), "needed_gbps",
+                       json_measure(needed)),
+             "reaches the processor through %g GT/s x%d, which carries %.0f of its link's %g Gb/s",
+             way.speed_gts, way.width, unit->pci_way.gbps, needed);
 }
 
 static void review_unit(struct review *review, const struct unit *unit)
 {
+    if (!unit_counts(review->snapshot, unit))
+        return;
     review->unit = unit->name;
     review->port = 0;
     if (unit_is_stale(unit))
@@ -190,21 +232,23 @@ static void review_unit(struct review *review, const struct unit *unit)
                        json_time(unit->sampled_at)),
              "has given no sample for %.0f s", unit_age(unit));
     review_pci(review, unit);
-    if (unit->free_contexts == 0 && unit->contexts != 0)
+    if (unit_is_full(unit))
         find(review, CONTEXTS_EXHAUSTED, false, describe_contexts(unit), "has no free context");
-    bool critical = unit->celsius.current >= unit->celsius.critical;
-    if (critical || unit->celsius.current >= unit->celsius.high)
-        find(review, HEAT, critical,
+    if (unit_is_hot(unit))
+        find(review, HEAT, unit->celsius.current >= unit->celsius.critical,
              json_pack("{so so so}", "celsius", json_measure(unit->celsius.current), "high",
                        json_measure(unit->celsius.high), "critical",
                        json_measure(unit->celsius.critical)),
              "is at %g degrees Celsius", unit->celsius.current);
     for (const struct port *port = unit->ports; port < unit->ports + unit->port_count; port++) {
+        if (!port_counts(review->snapshot, unit, port))
+            continue;
         review->port = port->number;
         review_link(review, port);
         review_rate(review, unit, port);
         review_errors(review, port);
         review_congestion(review, port);
+        review_ceilings(review, port);
     }
 }
 
@@ -238,10 +282,10 @@ static void find_in_storage(struct review *review, enum finding finding, bool cr
                             json_t *evidence, const struct error *why)
 {
     json_array_append_new(critical ? review->critical : review->warnings,
-                          json_pack("{ss ss sn sn so so ss}", "code", finding_codes[finding],
+                          json_pack("{ss ss sn sn sn so so ss}", "code", finding_codes[finding],
                                     "severity", critical ? "critical" : "warning", "unit", "port",
-                                    "summary", json_bytes(why->detail), "evidence", evidence,
-                                    "remedy", remedies[finding]));
+                                    "neighbor", "summary", json_bytes(why->detail), "evidence",
+                                    evidence, "remedy", remedies[finding]));
 }
 
 static void review_storage(struct review *review)
@@ -268,6 +312,7 @@ json_t *doctor_health(void)
     const struct snapshot *snapshot = fabric_snapshot();
     struct error ignored;
     struct review review = {.settings = doctor_settings(),
+                            .snapshot = snapshot,
                             .links_up = snapshot_links_up(snapshot, &ignored),
                             .critical = json_array(),
                             .warnings = json_array()};

@@ -3,7 +3,7 @@
 
 #include "base/fields.h"
 #include "base/file.h"
-#include "server/fabric/fabric.h"
+#include "server/fabric/judge.h"
 #include "server/fabric/rails.h"
 #include "server/lanes/lanes.h"
 
@@ -123,7 +123,10 @@ static void check_port_state(struct check *check, const struct snapshot *snapsho
     for (size_t i = 0; i < snapshot->unit_count; i++) {
         const struct unit *unit = snapshot->units[i];
         for (const struct port *port = unit->ports; port < unit->ports + unit->port_count; port++)
-            if (port->active)
+            if (!port_counts(snapshot, unit, port))
+                check_skip(check, "%s port %d is ignored, a spare or not the fabric's", unit->name,
+                           port->number);
+            else if (port->active)
                 check_ok(check, "%s port %d is active", unit->name, port->number);
             else if (port->phys_state == PHYS_STATE_LINK_UP)
                 check_note(check, verdict,

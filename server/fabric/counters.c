@@ -32,6 +32,32 @@ double counter_rate(const struct counters *counters, const char *name)
     return counter ? counter->rate : NAN;
 }
 
+/* The kernel reads these from InfiniBand's PortCounters, whose fields stop when they are full. */
+uint64_t counter_ceiling(const char *name)
+{
+    static const struct {
+        const char *name;
+        unsigned bits;
+    } narrow[] = {
+        {"local_link_integrity_errors", 4},
+        {"excessive_buffer_overrun_errors", 4},
+        {"link_downed", 8},
+        {"link_error_recovery", 8},
+        {"port_rcv_constraint_errors", 8},
+        {"port_xmit_constraint_errors", 8},
+        {"symbol_error", 16},
+        {"port_rcv_errors", 16},
+        {"port_rcv_remote_physical_errors", 16},
+        {"port_rcv_switch_relay_errors", 16},
+        {"port_xmit_discards", 16},
+        {"VL15_dropped", 16},
+    };
+    for (size_t i = 0; i < sizeof narrow / sizeof *narrow; i++)
+        if (!strcmp(name, narrow[i].name))
+            return (UINT64_C(1) << narrow[i].bits) - 1;
+    return UINT32_MAX;
+}
+
 /*
  * A fall is a 32-bit wrap or a reset, and the values alone cannot tell which. It counts as a wrap
  * only if the rise that this implies is in line with the counter's pace.
@@ -39,7 +65,7 @@ double counter_rate(const struct counters *counters, const char *name)
 static bool wrapped(const struct counter *counter, uint64_t value, double now)
 {
     uint32_t rise = (uint32_t)(value - counter->value);
-    return counter->value <= UINT32_MAX &&
+    return counter->value <= UINT32_MAX && !counter->saturated &&
            rise <= fmax(SMALL_WRAP, 2 * counter->rate * (now - counter->rate_at));
 }
 
@@ -59,6 +85,9 @@ void counter_update(struct counter *counter, uint64_t value, double now, double 
             counter->rate_at = now;
         }
     }
+    counter->saturated = counter->ceiling && (value == counter->ceiling || value == UINT32_MAX);
+    if (counter->saturated)
+        counter->rate = NAN;
     counter->value = value;
     counter->known = true;
 }

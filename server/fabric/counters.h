@@ -10,9 +10,11 @@ enum {
 };
 
 struct counter {
-    char name[56]; /* of its file */
-    bool known;    /* whether the last reading gave a number */
-    bool watched;  /* read at every sample, not only at the full ones */
+    char name[56];    /* of its file */
+    bool known;       /* whether the last reading gave a number */
+    bool watched;     /* read at every sample, not only at the full ones */
+    bool saturated;   /* it has stopped at its ceiling, so its rate is unknown */
+    uint64_t ceiling; /* 0 if it has none */
     uint64_t value;
     uint64_t rise;    /* since the sample before; 0 across a reset */
     double rate;      /* a second; NAN at first and across a reset */
@@ -29,5 +31,7 @@ struct counters {
 const struct counter *counter_find(const struct counters *counters, const char *name);
 /* NAN if unknown. */
 double counter_rate(const struct counters *counters, const char *name);
+/* Where the file of that name in a port's counters/ stops counting. */
+uint64_t counter_ceiling(const char *name);
 /* Takes a new reading. A rate is worked out only over `least_span` seconds or more. */
 void counter_update(struct counter *counter, uint64_t value, double now, double least_span);

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/cpuset.h"
+#include "server/fabric/judge.h"
+#include "server/fabric/neighbors.h"
 
 #include <arpa/inet.h>
 #include <endian.h>
@@ -86,7 +88,8 @@ static json_t *describe_map(const int *map, size_t count)
     return json_null();
 }
 
-static json_t *describe_port(const struct unit *unit, const struct port *port)
+static json_t *describe_port(const struct snapshot *snapshot, const struct unit *unit,
+                             const struct port *port)
 {
     json_t *rates = json_object(), *counter_rates = json_object();
     for (size_t i = 0; i < RATE_COUNT; i++)
@@ -103,6 +106,10 @@ static json_t *describe_port(const struct unit *unit, const struct port *port)
         "vl_to_mtu", describe_map(port->vl2mtu, VL_COUNT), "cca_mode",
         unit->hfi ? cca_mode_name(port->cca.mode) : NULL, "congested", port->congested, "rates",
         rates);
+    struct neighbor neighbor;
+    neighbor_of(unit->name, port->number, &neighbor);
+    json_object_set_new(json, "neighbor", neighbor_describe(&neighbor));
+    json_object_set_new(json, "counts", json_boolean(port_counts(snapshot, unit, port)));
     add_counters(json, "counters", &port->counters, counter_rates);
     add_counters(json, "counters_ext", &port->counters_ext, counter_rates);
     add_counters(json, "hw_counters", &port->hw_counters, counter_rates);
@@ -157,7 +164,7 @@ json_t *describe_unit(const struct snapshot *snapshot, const struct unit *unit)
     json_object_update_new(json, describe_identity(unit));
     json_t *ports = json_array(), *counter_rates = json_object();
     for (size_t i = 0; i < unit->port_count; i++)
-        json_array_append_new(ports, describe_port(unit, &unit->ports[i]));
+        json_array_append_new(ports, describe_port(snapshot, unit, &unit->ports[i]));
     json_object_set_new(json, "ports", ports);
     add_counters(json, "hw_counters", &unit->hw_counters, counter_rates);
     json_object_set_new(json, "counter_rates", counter_rates);

@@ -4,9 +4,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/loop.h"
-#include "server/fabric/history.h"
 #include "server/fabric/holders.h"
 #include "server/fabric/link_log.h"
+#include "server/fabric/neighbors.h"
+#include "server/fabric/rings.h"
 #include "server/fabric/sampler.h"
 #include "server/fabric/snapshots.h"
 
@@ -60,7 +61,7 @@ static void lose(struct watched *entry)
     snapshots_remove_unit(entry->name);
     link_announce(&event);
     snapshots_unlock();
-    history_forget(entry->name);
+    rings_forget(entry->name);
     sampler_free(entry->sampler, clock_now() + 0.1);
     *entry = watched[--watched_count];
 }
@@ -132,6 +133,9 @@ static bool plan_sampling(const struct settings *settings, struct error *err)
         return fail(err, STATUS_INVALID, "dev_root is longer than %zu bytes",
                     sizeof sampling.dev_root - 1);
     COPY_TEXT(sampling.dev_root, settings->dev_root);
+    COPY_TEXT(sampling.ignore_ports, settings->ignore_ports);
+    if (!error_limits_parse(settings->error_limits, &sampling.error_limits, err))
+        return false;
     /* A container may have no /sys, but any other folder that is missing is a slip. */
     struct stat status;
     if (strcmp(settings->sysfs_root, "/sys") &&
@@ -185,6 +189,7 @@ void fabric_stop(void)
         loop_stop(loop);
         loop_free(loop);
     }
-    history_forget(NULL);
+    rings_forget(NULL);
+    neighbors_forget();
     snapshots_stop();
 }

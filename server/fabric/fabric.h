@@ -66,3 +66,10 @@ struct link_event {
 typedef void link_fn(const struct link_event *event);
 void fabric_listen(link_fn *fn);
 void fabric_unlisten(link_fn *fn);
+
+/* Is shown every sample, on the same terms as a listener. There is one; zeroed, none. */
+struct observer {
+    void (*sampled)(void *arg, const struct snapshot *snapshot, const struct unit *unit);
+    void *arg;
+};
+void fabric_observe(struct observer wanted);

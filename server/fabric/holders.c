@@ -149,12 +149,13 @@ static json_t *device_nodes(void)
 static void *search(void *arg)
 {
     pthread_setname_np(pthread_self(), "holders");
+    double began = clock_wall();
     json_t *nodes = device_nodes(), *found = processes_holding(nodes);
     json_decref(nodes);
     pthread_mutex_lock(&lock);
     json_decref(last_found);
     last_found = found;
-    last_at = clock_wall();
+    last_at = began;
     pthread_mutex_unlock(&lock);
     call_loop(search_ended, json_object(), NO_CALLBACK);
     return arg;
@@ -213,6 +214,20 @@ void holders_stop(double deadline)
 void holders_refresh(void)
 {
     call_loop(refresh, json_object(), NO_CALLBACK);
+}
+
+double holders_jobs(void (*found)(void *arg, int64_t job), void *arg)
+{
+    size_t i;
+    json_t *holder;
+    pthread_mutex_lock(&lock);
+    json_array_foreach(json_object_get(last_found, "holders"), i, holder) {
+        if (int_at(holder, "slurm_job") > 0)
+            found(arg, int_at(holder, "slurm_job"));
+    }
+    double began = last_at;
+    pthread_mutex_unlock(&lock);
+    return began;
 }
 
 void holders_describe(const char *unit, struct callback callback)

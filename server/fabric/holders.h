@@ -11,3 +11,5 @@ void holders_stop(double deadline);
 void holders_refresh(void);
 /* Any thread. Gives the unit's contexts and holders: from a new search, or after 3 s the last. */
 void holders_describe(const char *unit, struct callback callback);
+/* Any thread. Tells each holder's Slurm job, by the last search. Returns when that began, or 0. */
+double holders_jobs(void (*found)(void *arg, int64_t job), void *arg);

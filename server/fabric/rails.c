@@ -200,21 +200,33 @@ bool fabric_congested(int number)
     return congested;
 }
 
-/* A port that has never been up, beside one that is, is taken for a spare without a cable. */
-bool snapshot_links_up(const struct snapshot *snapshot, struct error *err)
+bool port_is_needed(const struct snapshot *snapshot, const struct unit *unit,
+                    const struct port *port)
 {
-    bool any_hfi = has_hfi(snapshot), any_up = false, any_down = false;
+    return port_is_fabric(snapshot, port) && (!has_hfi(snapshot) || (unit->hfi && is_chosen(unit)));
+}
+
+bool snapshot_had_link(const struct snapshot *snapshot)
+{
     for (size_t i = 0; i < snapshot->unit_count; i++) {
         const struct unit *unit = snapshot->units[i];
-        if (any_hfi && !(unit->hfi && is_chosen(unit)))
-            continue;
-        for (size_t j = 0; j < unit->port_count; j++) {
-            bool up = link_is_up(unit, &unit->ports[j], err);
-            if (!up && unit->ports[j].was_active)
-                return false;
-            any_up |= up;
-            any_down |= !up;
-        }
+        for (const struct port *port = unit->ports; port < unit->ports + unit->port_count; port++)
+            if (port->was_active && port_is_needed(snapshot, unit, port))
+                return true;
     }
-    return any_up || !any_down;
+    return false;
+}
+
+/* A port that has never been up, beside one that has, is taken for a spare without a cable. */
+bool snapshot_links_up(const struct snapshot *snapshot, struct error *err)
+{
+    bool had_link = snapshot_had_link(snapshot);
+    for (size_t i = 0; i < snapshot->unit_count; i++) {
+        const struct unit *unit = snapshot->units[i];
+        for (const struct port *port = unit->ports; port < unit->ports + unit->port_count; port++)
+            if ((port->was_active || !had_link) && port_is_needed(snapshot, unit, port) &&
+                !link_is_up(unit, port, err))
+                return false;
+    }
+    return true;
 }

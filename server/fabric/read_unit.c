@@ -10,6 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    MOST_PCI_DEPTH = 16
+};
+
 static int libpsm2_number(const char *name)
 {
     int64_t number;
@@ -31,6 +35,7 @@ struct unit *unit_unread(const char *name)
         .numa_node = UNKNOWN,
         .pci = {NAN, UNKNOWN},
         .pci_max = {NAN, UNKNOWN},
+        .pci_way = {NAN, {NAN, UNKNOWN}},
         .contexts = UNKNOWN,
         .free_contexts = UNKNOWN,
         .sampled_mono = clock_now(),
@@ -98,6 +103,27 @@ static struct pci_link read_pci_link(const struct sysfs *device, const char *spe
                              width > 0 && width <= 32 ? width : UNKNOWN};
 }
 
+/* Each parent of a PCI function's folder is a bridge, up to the root's, which has no link. */
+static void read_pci_way(const struct sysfs *device, struct unit *unit)
+{
+    struct sysfs at = sysfs_enter(device, ".");
+    char text[32];
+    unit->pci_way.gbps = NAN;
+    for (int depth = 0; depth < MOST_PCI_DEPTH && SYSFS_TEXT(&at, "current_link_speed", text);
+         depth++) {
+        struct pci_link link = read_pci_link(&at, "current_link_speed", "current_link_width");
+        double gbps = link.speed_gts * link.width * (link.speed_gts < 8 ? 8.0 / 10 : 128.0 / 130);
+        if (gbps > 0 && !(gbps >= unit->pci_way.gbps)) {
+            unit->pci_way.gbps = gbps;
+            unit->pci_way.link = link;
+        }
+        struct sysfs parent = sysfs_enter(&at, "..");
+        sysfs_leave(&at);
+        at = parent;
+    }
+    sysfs_leave(&at);
+}
+
 struct verbs_search {
     struct unit *unit;
     const char *dev_root;
@@ -123,6 +149,7 @@ static void read_device(const struct sysfs *folder, struct unit *unit, const cha
     read_cpus(&device, &unit->cpus);
     unit->pci = read_pci_link(&device, "current_link_speed", "current_link_width");
     unit->pci_max = read_pci_link(&device, "max_link_speed", "max_link_width");
+    read_pci_way(&device, unit);
 
     unit->device_node[0] = '\0';
     if (unit->number != UNKNOWN) {

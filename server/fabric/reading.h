@@ -1,7 +1,7 @@
 /* Making the samples of a unit. Private to fabric/. */
 #pragma once
 
-#include "server/fabric/fabric.h"
+#include "server/fabric/judge.h"
 #include "server/fabric/sysfs.h"
 
 #include <limits.h>
@@ -11,6 +11,8 @@ struct sampling {
     char class_path[PATH_MAX], dev_root[256];
     double interval, health_window, becn_threshold, wait_threshold;
     bool verbs_events;
+    char ignore_ports[4096];
+    struct error_limits error_limits;
     struct cca_options cca;
 };
 

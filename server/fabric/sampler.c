@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "server/fabric/history.h"
 #include "server/fabric/holders.h"
+#include "server/fabric/rings.h"
 #include "server/fabric/snapshots.h"
 
 #include <errno.h>
@@ -116,8 +116,8 @@ static bool pause_until(struct sampler *sampler, double due)
 static void publish(const struct unit *unit, const struct unit *before,
                     const struct link_events *events)
 {
-    history_record(unit, fabric_settings()->history_step);
-    snapshots_put_unit(unit);
+    rings_record(unit, fabric_settings()->history_step);
+    snapshots_put_sample(unit);
     for (size_t i = 0; i < events->count; i++)
         link_announce(&events->items[i]);
     /* Lanes that now must wait will want to say for whom. */

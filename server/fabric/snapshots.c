@@ -12,6 +12,7 @@
 static const struct settings *settings;
 static pthread_mutex_t publishing = PTHREAD_MUTEX_INITIALIZER;
 static link_fn *listeners[8];
+static struct observer observer;
 
 /* Readers take only this lock, and only to add a reference to the snapshot. */
 static pthread_mutex_t swapping = PTHREAD_MUTEX_INITIALIZER;
@@ -120,8 +121,24 @@ void snapshots_put_unit(const struct unit *unit)
     swap_in(next);
 }
 
+void snapshots_put_sample(const struct unit *unit)
+{
+    snapshots_put_unit(unit);
+    if (observer.sampled)
+        observer.sampled(observer.arg, current, unit);
+}
+
+void fabric_observe(struct observer wanted)
+{
+    snapshots_lock();
+    observer = wanted;
+    snapshots_unlock();
+}
+
 void snapshots_remove_unit(const char *name)
 {
+    const struct unit *unit = snapshot_unit(current, name);
+    bool missed = !unit || unit_counts(current, unit);
     struct snapshot *next = copy_without(name);
     if (!next)
         return;
@@ -129,8 +146,10 @@ void snapshots_remove_unit(const char *name)
     for (size_t i = 0; i < MOST_LOST_UNITS; i++)
         if (next->lost[i].at < oldest->at)
             oldest = &next->lost[i];
-    COPY_TEXT(oldest->name, name);
-    oldest->at = clock_wall();
+    if (missed) {
+        COPY_TEXT(oldest->name, name);
+        oldest->at = clock_wall();
+    }
     swap_in(next);
 }
 

@@ -113,6 +113,7 @@ static int by_name(const void *one, const void *other)
 struct listing {
     const struct counters *before;
     struct counters now;
+    bool have_ceilings;
     bool (*watched)(const char *name);
 };
 
@@ -125,6 +126,7 @@ static void list_counter(const char *name, void *arg)
         !strcmp(name, "lifespan"))
         return;
     COPY_TEXT(fresh.name, name);
+    fresh.ceiling = listing->have_ceilings ? counter_ceiling(name) : 0;
     const struct counters *before = listing->before;
     const struct counter *old =
         before->count ? bsearch(&fresh, before->items, before->count, sizeof fresh, by_name) : NULL;
@@ -132,9 +134,10 @@ static void list_counter(const char *name, void *arg)
 }
 
 static void relist(const struct sysfs *folder, struct counters *counters,
-                   bool (*watched)(const char *name))
+                   bool (*watched)(const char *name), bool have_ceilings)
 {
-    struct listing listing = {.before = counters, .watched = watched};
+    struct listing listing = {
+        .before = counters, .watched = watched, .have_ceilings = have_ceilings};
     if (folder->fd >= 0) {
         listing.now.items = malloc(MOST_COUNTERS * sizeof *listing.now.items);
         if (!listing.now.items)
@@ -155,7 +158,7 @@ void sysfs_counters(const struct sysfs *parent, const char *name, struct counter
         return;
     struct sysfs folder = sysfs_enter(parent, name);
     if (sweep.full)
-        relist(&folder, counters, watched);
+        relist(&folder, counters, watched, !strcmp(name, "counters"));
     for (size_t i = 0; i < counters->count; i++) {
         struct counter *counter = &counters->items[i];
         uint64_t value;

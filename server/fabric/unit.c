@@ -36,6 +36,14 @@ unsigned unit_data_bytes(const struct unit *unit)
     return unit->hfi ? 8 : 4;
 }
 
+const struct counter *port_wide_counter(const struct port *port, const char *name)
+{
+    char wide[64];
+    snprintf(wide, sizeof wide, "%s_64", name);
+    const struct counter *counter = counter_find(&port->counters_ext, wide);
+    return counter && counter->value ? counter : NULL;
+}
+
 int port_sl_to_vl(const struct port *port, unsigned sl)
 {
     int sc = sl < SL_COUNT ? port->sl2sc[sl] : UNKNOWN;

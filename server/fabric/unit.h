@@ -52,7 +52,8 @@ struct troubles {
 
 struct port {
     int number;
-    bool active; /* ACTIVE; on an hfi1 also LinkUp, and its LID is not 0 */
+    bool active;  /* ACTIVE; on an hfi1 also LinkUp, and its LID is not 0 */
+    bool ignored; /* by ignore_ports */
     int state, phys_state;
     char state_name[24], phys_state_name[32], link_layer[16];
     int lid, lmc, sm_lid, sm_sl;
@@ -75,6 +76,8 @@ struct port {
     /* What the samples before this one have shown. */
     bool was_active, down_uncounted;
     double best_rate_gbps;
+    struct troubles latest; /* since the sample before */
+    unsigned errors_over;   /* a bit for each counter whose `recent` is over its limit */
     struct troubles recent; /* within health_window: the sum of the slots */
     struct troubles slots[WINDOW_SLOTS + 1];
     int64_t last_slot;
@@ -101,6 +104,10 @@ struct unit {
     int numa_node;
     cpu_set_t cpus;
     struct pci_link pci, pci_max;
+    struct {
+        double gbps; /* of data */
+        struct pci_link link;
+    } pci_way; /* the narrowest link between the unit and the processor */
 
     int contexts, free_contexts;
     char device_node[320]; /* what a process opens to use it */
@@ -121,6 +128,8 @@ struct unit {
 const struct port *unit_port(const struct unit *unit, int number);
 /* The bytes that one count of port_xmit_data or port_rcv_data stands for. */
 unsigned unit_data_bytes(const struct unit *unit);
+/* The 64-bit twin in counters_ext/ of a file in counters/, if it counts; else NULL. */
+const struct counter *port_wide_counter(const struct port *port, const char *name);
 /* Follows the maps, and gives UNKNOWN where they end. */
 int port_sl_to_vl(const struct port *port, unsigned sl);
 /* The pkey as the port holds it, with or without full membership; UNKNOWN if it does not. */

@@ -49,5 +49,7 @@ json_t *lanes_holds(void);
  * transport, measured_at} with latency_us or bytes_per_second.
  */
 void lanes_probe(const char *peer, const char *kind, struct callback callback);
+/* The same on one rail, and never over a fallback. The result has `unit` and `peer_unit` too. */
+void lanes_measure(const char *peer, const char *kind, int rail, struct callback callback);
 /* {latency, bandwidth}: the last result of each kind for the peer, or null. */
 json_t *lanes_last_probes(const char *peer);

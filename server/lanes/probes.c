@@ -46,6 +46,7 @@ struct probe {
     struct callback callback;
     struct timer timer;
     bool overdue;
+    int unit, peer_unit;
 };
 
 /* Needs the lock. */
@@ -104,7 +105,10 @@ void probes_free(struct lanes *lanes)
 
 static void placed(struct stream *stream)
 {
-    struct probe_result *result = &((struct probe *)stream)->result;
+    struct probe *probe = (struct probe *)stream;
+    struct probe_result *result = &probe->result;
+    probe->unit = stream->lane->unit;
+    probe->peer_unit = stream->lane->peer_unit;
     COPY_TEXT(result->transport, stream->lane->agreement.transport);
     COPY_TEXT(result->fallback, stream->lane->agreement.fallback);
     stream_begin(stream, json_pack("{ss ss}", "role", "probe", "kind",
@@ -127,7 +131,11 @@ static void ended(struct stream *stream, json_t *progress, const struct error *e
         probe->result.bytes_per_second = number_at(progress, "bytes_per_second");
         probe->result.measured_at = clock_wall();
         remember(probe->owner, &probe->result);
-        callback_ok(probe->callback, codec_encode(&probe_result_codec, &probe->result));
+        json_t *result = codec_encode(&probe_result_codec, &probe->result);
+        if (stream->rail != ANY_RAIL)
+            json_object_update_new(
+                result, json_pack("{si si}", "unit", probe->unit, "peer_unit", probe->peer_unit));
+        callback_ok(probe->callback, result);
     }
     free(probe);
 }
@@ -153,6 +161,11 @@ static void start(struct loop_task *task)
 
 void lanes_probe(const char *peer, const char *kind, struct callback callback)
 {
+    lanes_measure(peer, kind, ANY_RAIL, callback);
+}
+
+void lanes_measure(const char *peer, const char *kind, int rail, struct callback callback)
+{
     static const struct stream_calls calls = {.placed = placed, .ended = ended};
     struct error err;
     if (!peers_check(peer, &err)) {
@@ -164,12 +177,15 @@ void lanes_probe(const char *peer, const char *kind, struct callback callback)
         callback_ok(callback, NULL);
         return;
     }
-    *probe = (struct probe){
-        .stream = {.calls = &calls, .id = random_u64(), .rail = ANY_RAIL, .allow_fallback = true},
-        .task.run = start,
-        .owner = lanes_instance(),
-        .result.kind = strcmp(kind, "bandwidth") ? PROBE_LATENCY : PROBE_BANDWIDTH,
-        .callback = callback};
+    *probe =
+        (struct probe){.stream = {.calls = &calls,
+                                  .id = random_u64(),
+                                  .rail = rail,
+                                  .allow_fallback = rail == ANY_RAIL},
+                       .task.run = start,
+                       .owner = lanes_instance(),
+                       .result.kind = strcmp(kind, "bandwidth") ? PROBE_LATENCY : PROBE_BANDWIDTH,
+                       .callback = callback};
     COPY_TEXT(probe->stream.peer, peer);
     COPY_TEXT(probe->result.peer, peer);
     if (!loop_post(probe->owner->loop, &probe->task)) {

@@ -265,14 +265,19 @@ static bool cached_address(const struct finder *finder, const struct report *rep
     return false;
 }
 
+static void warn_if_away(const struct finder *finder, const char *node)
+{
+    struct error err;
+    if (!addresses_are_current(node, &err))
+        report_warn(finder->warnings, "the LID of %s is the last that was heard, since %s", node,
+                    err.detail);
+}
+
 static bool peer_address(const struct finder *finder, struct report *report, struct error *err)
 {
-    const char *node = finder->query.dest;
-    if (!addresses_of_node(node, &report->from, &report->to, err))
+    if (!addresses_of_node(finder->query.dest, &report->from, &report->to, err))
         return false;
-    if (!addresses_are_current(node, err))
-        report_warn(finder->warnings, "the LID of %s is the last that was heard, since %s", node,
-                    err->detail);
+    warn_if_away(finder, finder->query.dest);
     return true;
 }
 
@@ -281,9 +286,12 @@ static bool derived_address(const struct finder *finder, struct report *report, 
     const struct destination *wanted = &finder->destination;
     if (finder->to_peer)
         return peer_address(finder, report, err) || cached_address(finder, report, &report->to);
-    if (cached_address(finder, report, &report->to) ||
-        addresses_match(wanted, report->from.gid.prefix, &report->to))
+    if (cached_address(finder, report, &report->to))
         return true;
+    if (addresses_match(wanted, report->from.gid.prefix, &report->to)) {
+        warn_if_away(finder, report->to.node);
+        return true;
+    }
     if (wanted->lid) {
         report->to.lid = (uint16_t)(wanted->lid >> report->from.lmc << report->from.lmc);
         if (!report->to.lid)
@@ -351,8 +359,11 @@ static void derive_now(void *arg, json_t *result, const struct error *stopped)
 
 static void derive(struct finder *finder)
 {
+    struct address_entry known;
     if (finder->to_peer)
         addresses_refresh(finder->query.dest, lid_max_age, (struct callback){derive_now, finder});
+    else if (addresses_match(&finder->destination, 0, &known))
+        addresses_refresh(known.node, lid_max_age, (struct callback){derive_now, finder});
     else
         derive_now(finder, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* The pure parts: the CCA files' decoders, the arithmetic of counters, and the rings. */
 #include "server/fabric/cca.h"
 #include "server/fabric/counters.h"
-#include "server/fabric/history.h"
+#include "server/fabric/rings.h"
 #include "tests/harness/harness.h"
 
 #include <errno.h>
@@ -114,10 +114,10 @@ TEST(history_keeps_an_hour_finely_and_a_day_coarsely)
     for (int second = 0; second < END; second++) {
         unit.sampled_mono = port.rates[RATE_BECN] = second;
         if (second / STEP != END / STEP - 2)
-            history_record(&unit, STEP);
+            rings_record(&unit, STEP);
     }
-    json_t *hour = history_describe("hfi1_0", 1, SPAN_HOUR, STEP);
-    json_t *day = history_describe("hfi1_0", 1, SPAN_DAY, STEP);
+    json_t *hour = rings_describe("hfi1_0", 1, SPAN_HOUR, STEP);
+    json_t *day = rings_describe("hfi1_0", 1, SPAN_DAY, STEP);
     assert_int_equal(count_of(hour, "times"), 720);
     assert_int_equal(int_of(hour, "series.becn_per_second.0"), END - 3600 + 2);
     assert_true(json_is_null(at(hour, "series.becn_per_second.718")));
@@ -126,5 +126,5 @@ TEST(history_keeps_an_hour_finely_and_a_day_coarsely)
     assert_true(number_of(day, "series.becn_per_second.0") == END - 86400 + 149.5);
     json_decref(hour);
     json_decref(day);
-    history_forget(NULL);
+    rings_forget(NULL);
 }

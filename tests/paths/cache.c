@@ -370,3 +370,64 @@ TEST(bad_settings_stop_the_start)
         assert_contains(gateway_refuses(gateway), cases[i][2]);
     }
 }
+
+TEST(routine_scans_of_a_thousand_nodes_keep_within_the_load_and_still_see_changes)
+{
+    struct mock *sa = mock_start(1000);
+    struct gateway *a = mock_gateway("a"), *paced = mock_gateway("paced");
+    gateway_set(a, "scan_interval", "0.1");
+    gateway_set(a, "sa_load", "1e9");
+    start_scanned(a);
+    int64_t queries = counter_of(a, "sa_queries_total"), scans = counter_of(a, "scans_total");
+    WAIT_FOR(counter_of(a, "scans_total") > scans + 4);
+    queries = counter_of(a, "sa_queries_total") - queries;
+    assert_in_range(queries / (counter_of(a, "scans_total") - scans), 8, 16);
+
+    int gets = sa->path_gets;
+    sa->extra_sl = 2;
+    WAIT_FOR(sa->path_gets > gets + 4000);
+    assert_string_equal(first_path(a, "n500", "sl"), "2");
+
+    gateway_set(paced, "scan_interval", "0.1");
+    gateway_set(paced, "sa_check_interval", "0.1");
+    start_scanned(paced);
+    queries = counter_of(paced, "sa_queries_total");
+    scans = counter_of(a, "scans_total");
+    WAIT_FOR(counter_of(a, "scans_total") > scans + 4);
+    assert_int_equal(counter_of(paced, "sa_queries_total"), queries);
+}
+
+TEST(neighbors_are_remembered_and_a_switch_with_several_troubled_nodes_is_named_once)
+{
+    mock_start(4);
+    struct gateway *n[] = {mock_gateway("a"), mock_gateway("b")};
+    const char *ports[2];
+    gateway_link(n[0], n[1]);
+    gateways_allow("link event");
+    for (int i = 2; i--;) {
+        ports[i] = use_sample_sysfs(n[i], 1, 1);
+        start_scanned(n[i]);
+    }
+    const char *since =
+        format("%s", text_of(expect(get(n[0], "/v1/units/hfi1_0"), 200), "sampled_at"));
+    json_t *summary;
+    for (int i = 0; i < 2; i++) {
+        replace_text(format("%s/state", ports[i]), "1: DOWN\n");
+        WAIT_FOR(json_array_size(at(summary = expect(get(n[0], "/v1/cluster/summary"), 200),
+                                    format("nodes.%d.health.findings", i))));
+        assert_int_equal(count_of(summary, "findings"), i);
+    }
+    assert_string_equal(dump(at(summary, "findings.0.nodes")),
+                        dump(at(expect(get(n[0], "/v1/report?nodes=a,b&from=%s", since), 200),
+                                "switches.0.nodes")));
+    assert_contains(text_of(summary, "nodes.0.health.findings.0.summary"), "(cabled to leaf");
+
+    gateway_stop(n[0]);
+    gateway_set(n[0], "path_resolution", "derived");
+    gateway_start(n[0]);
+    json_t *neighbor;
+    WAIT_FOR(json_is_object(
+        neighbor = at(expect(get(n[0], "/v1/units/hfi1_0"), 200), "ports.0.neighbor")));
+    assert_int_equal(int_of(neighbor, "port"), 1);
+    assert_string_equal(text_of(neighbor, "guid"), format("0x%" PRIx64, SWITCH_GUID - 1));
+}

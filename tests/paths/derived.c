@@ -151,7 +151,9 @@ TEST(a_path_to_a_peer_that_has_gone_says_that_its_lid_is_old)
     gateway_start(a);
     assert_string_equal(warnings_of(paths_to(a, "b")), "[]");
     gateway_stop(b);
-    WAIT_FOR(strstr(warnings_of(paths_to(a, "b")), "the last that was heard"));
+    static const char *const names[] = {"fe80::11:7501:100:2", "sample2", "b"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        WAIT_FOR(strstr(warnings_of(paths_to(a, "%s", names[i])), "the last that was heard"));
     assert_int_equal(int_of(paths_to(a, "b"), "paths.0.dlid"), 8);
 }
 

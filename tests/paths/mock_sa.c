@@ -107,6 +107,22 @@ static void answer_switch(struct reply *reply)
     add_record(reply, record, sizeof record);
 }
 
+/* Adapter n hangs on port n of the switch. As opafm does, it answers only in its own format. */
+static void answer_link(const struct umad_sa_packet *query, struct reply *reply)
+{
+    struct __attribute__((packed)) {
+        uint32_t from_lid;
+        uint8_t from_port, to_port;
+        uint16_t reserved;
+        uint32_t to_lid, padding;
+    } record;
+    memcpy(&record, query->data, sizeof record);
+    record.to_port = (uint8_t)node_at(be32toh(record.from_lid));
+    record.to_lid = htobe32(1);
+    if (query->mad_hdr.base_version == 0x80 && record.from_port == 1)
+        add_record(reply, &record, sizeof record);
+}
+
 static bool serves(const struct mock_fabric *fabric, uint64_t service_id)
 {
     return !service_id || (service_id >= fabric->low && service_id <= fabric->high);
@@ -214,6 +230,8 @@ static void answer(int fd, unsigned lid, const struct umad_sa_packet *query)
         answer_path(query, reply);
     } else if (attribute == UMAD_SA_ATTR_SWITCH_INFO_REC) {
         answer_switch(reply);
+    } else if (attribute == UMAD_SA_ATTR_LINK_REC) {
+        answer_link(query, reply);
     } else if (attribute == VF_INFO) {
         answer_fabrics(query, reply);
     } else {

@@ -251,3 +251,26 @@ TEST(traps_arrive_before_and_after_opensm_restarts)
               counter_of(a, "scans_total") > scans && is_true(subnet_of(a), "ports.0.subscribed")));
     check_traps(a);
 }
+
+TEST(neighbors_agree_with_iblinkinfo)
+{
+    static const int adapters[] = {1, 35};
+    struct gateway *a = gateway_on_subnet();
+    const char *asan = text_trim(must("ldd " PSMGATE " | awk '/libasan/ { print $3 }'"));
+    /* The simulator calls every program's adapter ibsim0. */
+    use_sample_sysfs(a, 1, 1);
+    must("mv $(find %s -path '*/class/infiniband/hfi1_0' -printf '%%p %%h/ibsim0')", a->dir);
+    for (size_t i = 0; i < COUNT_OF(adapters); i++) {
+        a->prefix = on(adapters[i], asan);
+        start_scanned(a);
+        json_t *neighbor = at(expect(get(a, "/v1/units/ibsim0"), 200), "ports.0.neighbor");
+        /* A line of a switch's: its GUID, description, LID and port, and then the other end. */
+        const char *theirs = must("%s iblinkinfo -l | grep '==>.*\"h%d\"' | tr -d '\"[' | "
+                                  "awk '{ sub(/^0x0*/, \"0x\"); print $1, $2, $4 }'",
+                                  on(2, ""), adapters[i]);
+        assert_string_equal(format("%s %s %d\n", text_of(neighbor, "guid"),
+                                   text_of(neighbor, "description"), (int)int_of(neighbor, "port")),
+                            theirs);
+        gateway_stop(a);
+    }
+}

@@ -1,1 +1,1 @@
-psmgate_folder(paths_cache USES base events paths_common paths_sa ${CMAKE_DL_LIBS} rt)
+psmgate_folder(paths_cache USES base events fabric paths_common paths_sa ${CMAKE_DL_LIBS} rt)

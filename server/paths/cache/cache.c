@@ -57,6 +57,7 @@ static void full_rescan(void)
         if (!(*source)->client)
             continue;
         source_announce(*source, "full_rescan", NULL);
+        (*source)->renewed_at = 0;
         scan_request(*source);
     }
 }

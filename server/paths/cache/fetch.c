@@ -184,8 +184,12 @@ static void store_paths(struct fetch *fetch, const struct ibv_path_record *recor
     struct node *node = table_by_guid(table, asked->guid);
     struct group_key key = {asked->service_id, asked->partition, asked->slid_offset,
                             asked->dlid_offset};
-    if (node && node->record.lid == asked->lid &&
-        !table_put_group(table, node, key, records, count, clock_now()))
+    if (!node || node->record.lid != asked->lid)
+        return;
+    const struct group *old = node_group(node, key);
+    fetch->source->path_changes +=
+        old && (old->count != count || memcmp(old->records, records, count * sizeof *records));
+    if (!table_put_group(table, node, key, records, count, clock_now()))
         fail_memory(&fetch->err);
 }
 

@@ -91,6 +91,15 @@ static bool group_serves(const struct lookup *lookup)
             clock_now() - group->fetched_at < source->owner->settings->scan_min_interval);
 }
 
+/* Routine scans ask only for a sample of the paths, so those in use are renewed by their use. */
+static void refresh_if_old(const struct lookup *lookup)
+{
+    struct source *source = lookup->source;
+    if (source->state == SOURCE_LIVE &&
+        clock_now() - lookup->group->fetched_at > source->owner->settings->scan_interval)
+        fetch_group(source, lookup->node, lookup->key, NULL);
+}
+
 static void proceed(struct lookup *lookup)
 {
     struct error err;
@@ -105,6 +114,7 @@ static void proceed(struct lookup *lookup)
         after_asking(lookup,
                      fetch_group(lookup->source, lookup->node, lookup->key, waiter_of(lookup)));
     } else if (lookup->group && lookup->group->count) {
+        refresh_if_old(lookup);
         conclude(lookup, NULL);
     } else {
         fail_no_path(lookup);

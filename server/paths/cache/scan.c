@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "server/fabric/neighbors.h"
 #include "server/paths/cache/fetch.h"
 
 #include <math.h>
@@ -10,7 +11,9 @@
 
 enum {
     /* Until a switch has given the highest LID, a walk ends after this many unused ones. */
-    WALK_GAP = 64
+    WALK_GAP = 64,
+    /* The adapters whose paths a routine scan asks for again. If one differs, all are. */
+    SAMPLED_NODES = 2,
 };
 
 /* In order. Each is done before the next begins; the three of the walk only after a cut table. */
@@ -20,8 +23,10 @@ enum phase {
     PHASE_WALK_OTHER_LIDS,
     PHASE_TOP_LID,
     PHASE_MISSING_NODES,
+    PHASE_NEIGHBOR,
     PHASE_FABRICS,
     PHASE_SERVICES,
+    PHASE_SAMPLE,
     PHASE_PATHS,
     PHASE_END,
 };
@@ -33,7 +38,9 @@ struct scan {
     unsigned cursor; /* a LID, or the index of a service */
     int64_t pending;
     double started_at;
-    uint64_t removals;
+    uint64_t removals, path_changes;
+    bool routine;     /* nothing asked for it but the time */
+    unsigned queries; /* but for those about paths */
     struct error err; /* the first */
 
     unsigned walk_from, walk_to, top_lid;
@@ -63,6 +70,7 @@ static bool send_query(struct scan *scan, bool optional,
 {
     scan->query = (struct sa_query){.request = scan->query.request, done, optional};
     scan->pending++;
+    scan->queries++;
     scan->cursor++;
     sa_client_send(scan->source->client, &scan->query);
     return true;
@@ -96,6 +104,7 @@ static void fetch(struct scan *scan, struct destination destination, const struc
         if (key ? fetch_group(scan->source, node, *key, &ticket->waiter)
                 : fetch_node(scan->source, &destination, &ticket->waiter)) {
             scan->pending++;
+            scan->queries += !key;
             return;
         }
     }
@@ -209,6 +218,33 @@ static bool ask_missing_node(struct scan *scan)
     return node;
 }
 
+/* ---- The other end of the cable ---- */
+
+static void link_answered(struct sa_query *query, const struct sa_packet *reply,
+                          const struct error *err)
+{
+    struct scan *scan = (struct scan *)query;
+    const struct source *source = scan->source;
+    struct link_record link;
+    const struct node *node =
+        !err && mad_link(reply, &link) ? table_by_lid(&source->table, link.lid) : NULL;
+    if (node) {
+        struct neighbor neighbor = {.guid = node->record.node_guid, .port = link.port_number};
+        COPY_TEXT(neighbor.description, node->record.description);
+        neighbor_set(source->port.unit, source->port.number, &neighbor);
+    }
+    settle(scan, NULL);
+}
+
+static bool ask_neighbor(struct scan *scan)
+{
+    const struct port_facts *port = &scan->source->port;
+    if (scan->cursor)
+        return false;
+    mad_ask_link(&scan->query.request, port->lid, port->number, port->omni_path);
+    return send_query(scan, true, link_answered);
+}
+
 /* ---- Virtual fabrics ---- */
 
 static void fabrics_answered(struct sa_query *query, const struct sa_packet *reply,
@@ -275,12 +311,38 @@ static bool ask_service(struct scan *scan)
 
 /* ---- Paths ---- */
 
+static void fetch_paths(struct scan *scan, const struct node *node, bool only_missing)
+{
+    struct group_key keys[MOST_REFRESHED_GROUPS];
+    for (size_t i = 0, count = keys_to_refresh(scan->source, node, keys); i < count; i++)
+        if (!only_missing || !node_group(node, keys[i]))
+            fetch(scan, (struct destination){0}, node, &keys[i]);
+}
+
+/* The adapters take turns, from the port's own LID on, so that gateways sample different ones. */
+static bool ask_sample(struct scan *scan)
+{
+    struct source *source = scan->source;
+    if (!scan->routine || scan->cursor++ >= SAMPLED_NODES)
+        return false;
+    for (unsigned tried = 0; tried < LAST_UNICAST_LID; tried++) {
+        const struct node *node =
+            source->table
+                .by_lid[(source->port.lid + ++source->sample_lid) % (LAST_UNICAST_LID + 1)];
+        if (node && node->record.type == NODE_ADAPTER) {
+            fetch_paths(scan, node, false);
+            break;
+        }
+    }
+    return true;
+}
+
 static bool ask_paths(struct scan *scan)
 {
     const struct node *node = next_node(scan);
-    struct group_key keys[MOST_REFRESHED_GROUPS];
-    for (size_t i = 0, count = node ? keys_to_refresh(scan->source, node, keys) : 0; i < count; i++)
-        fetch(scan, (struct destination){0}, node, &keys[i]);
+    scan->routine &= scan->path_changes == scan->source->path_changes;
+    if (node)
+        fetch_paths(scan, node, scan->routine);
     return node;
 }
 
@@ -311,6 +373,8 @@ static void finish(struct scan *scan)
     struct source *source = scan->source;
     source->scan = NULL;
     source->scan_ended_at = clock_now();
+    source->routine_queries = scan->queries + SAMPLED_NODES * (double)source->table.path_count /
+                                                  fmax(1, (double)table_node_count(&source->table));
     if (source->client && !source->leaving) {
         report(source, scan);
         source->scan_failed = scan->err.code;
@@ -333,8 +397,8 @@ static void advance(struct scan *scan)
 {
     /* Each takes one step, or returns false if it has none to take now. */
     static bool (*const steps[PHASE_END])(struct scan *) = {
-        ask_node_table,   walk,        walk,        ask_top_lid,
-        ask_missing_node, ask_fabrics, ask_service, ask_paths,
+        ask_node_table, walk,        walk,        ask_top_lid, ask_missing_node,
+        ask_neighbor,   ask_fabrics, ask_service, ask_sample,  ask_paths,
     };
     int64_t window = 2 * scan->source->owner->settings->sa_queries;
     while (scan->phase != PHASE_END && !cut_off(scan) && scan->pending < window) {
@@ -352,6 +416,7 @@ static void advance(struct scan *scan)
 static void start(void *arg)
 {
     struct source *source = arg;
+    bool routine = !source->scan_wanted && !source->scan_failed;
     source->scan = calloc(1, sizeof *source->scan);
     source->scan_wanted = !source->scan;
     if (!source->scan) {
@@ -362,6 +427,8 @@ static void start(void *arg)
     source->scan->source = source;
     source->scan->started_at = clock_now();
     source->scan->removals = source->removals;
+    source->scan->path_changes = source->path_changes;
+    source->scan->routine = routine;
     advance(source->scan);
 }
 
@@ -373,6 +440,8 @@ void scan_schedule(struct source *source)
     double interval = source->subscribed && !source->scan_failed
                           ? settings->scan_interval
                           : settings->scan_interval_unsubscribed;
+    if (!source->scan_failed)
+        interval = fmax(interval, source_pace(source, source->routine_queries));
     /* Up to a tenth sooner, by the port, so that gateways that started together drift apart. */
     interval *= 1 - (double)(source->port.lid % 101) / 1000;
     interval = fmax(source->scan_wanted ? 0 : interval, settings->scan_min_interval);

@@ -1,5 +1,6 @@
 #include "server/paths/cache/source.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "server/events/events.h"
@@ -26,6 +27,12 @@ void source_announce(const struct source *source, const char *change, json_t *mo
         json_object_update_new(data, more);
     events_publish("subnet", data);
     source->owner->changed();
+}
+
+double source_pace(const struct source *source, double queries)
+{
+    return queries * (double)table_node_count(&source->table) /
+           (source->owner->settings->sa_load / 2);
 }
 
 /* ---- The subscription ---- */
@@ -58,6 +65,7 @@ static void ask_for_traps(struct source *source, bool subscribe)
     if (source->traps_pending || !device_takes_reports(sa_client_device(source->client)))
         return;
     source->trap_refused = false;
+    source->renewed_at = clock_now();
     source->traps_pending = COUNT_OF(traps);
     for (size_t i = 0; i < COUNT_OF(traps); i++) {
         struct trap_query *asking = &source->trap_queries[i];
@@ -65,6 +73,14 @@ static void ask_for_traps(struct source *source, bool subscribe)
         mad_subscribe(&asking->query.request, traps[i], subscribe);
         sa_client_send(source->client, &asking->query);
     }
+}
+
+static bool renewal_is_due(const struct source *source)
+{
+    double pace = source_pace(source, COUNT_OF(source->trap_queries));
+    return source->renewed_at == 0 || source->state != SOURCE_LIVE ||
+           pace <= source->owner->settings->sa_check_interval ||
+           clock_now() - source->renewed_at >= pace;
 }
 
 /* ---- What the SA reports ---- */
@@ -245,7 +261,8 @@ void source_update(struct source *source, const struct port_facts *port)
     if (!source->client) {
         come_up(source);
     } else {
-        ask_for_traps(source, true);
+        if (port->sm_lid != was.sm_lid || renewal_is_due(source))
+            ask_for_traps(source, true);
         if (port->sm_lid != was.sm_lid)
             source->owner->full_rescan();
         else if (memcmp(port->pkeys, was.pkeys, sizeof was.pkeys) ||

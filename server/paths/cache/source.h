@@ -44,8 +44,14 @@ struct source {
     unsigned traps_pending;
     bool subscribed, trap_refused, leaving;
 
+    double renewed_at; /* the subscription; 0 if that is due */
+
     struct fetch *fetches;
     uint64_t removals; /* by traps: a reply that was under way meanwhile may be out of date */
+
+    uint64_t path_changes;  /* groups that came back different */
+    unsigned sample_lid;    /* where the next routine scan's sample of paths begins */
+    double routine_queries; /* what such a scan costs */
 
     struct scan *scan; /* while one runs */
     struct waiter *scan_waiters;
@@ -67,4 +73,9 @@ void source_free(struct source *source);
 
 /* Publishes a `subnet` event, with the members of `more` (taken; may be NULL). */
 void source_announce(const struct source *source, const char *change, json_t *more);
+/*
+ * The seconds between two runs of a routine task, at which all the subnet's gateways together keep
+ * it to half of `sa_load`. There are two such tasks: scans, and renewing the subscription.
+ */
+double source_pace(const struct source *source, double queries);
 void waiters_finish(struct waiter **list, const struct error *err);

@@ -39,6 +39,12 @@ enum {
     SWITCH_AT_TOP = 10,
     SWITCH_SIZE = 20,
 
+    /* The LID that it is from, then that port's number and the other's. Omni-Path has wide LIDs. */
+    LINK_AT_TO_LID = 4,
+    LINK_SIZE = 8,
+    OPA_LINK_AT_TO_LID = 8,
+    OPA_LINK_SIZE = 12,
+
     FABRIC_AT_PKEY = 2,
     FABRIC_AT_NAME = 8,
     FABRIC_AT_SERVICE_ID = 72,
@@ -66,6 +72,8 @@ enum {
     NODE_BY_GUID = 8,
     NODE_BY_DESCRIPTION = 14,
     SWITCH_BY_LID = 0,
+    LINK_BY_FROM_LID = 0,
+    LINK_BY_FROM_PORT = 1,
     FABRIC_BY_SERVICE_ID = 4,
     PATH_BY_SERVICE_ID_HIGH = 0,
     PATH_BY_SERVICE_ID_LOW = 1,
@@ -102,14 +110,29 @@ static void get_name(const uint8_t *at, char name[DESCRIPTION_SIZE])
 static uint8_t *begin(struct sa_request *request, uint8_t method, uint16_t attribute, uint64_t mask)
 {
     uint8_t *bytes = memset(request->bytes, 0, MAD_SIZE);
-    bool opa = attribute == ATTRIBUTE_FABRIC;
-    bytes[AT_BASE_VERSION] = opa ? OPA_VERSION : UMAD_BASE_VERSION;
+    bytes[AT_BASE_VERSION] = UMAD_BASE_VERSION;
     bytes[AT_CLASS] = UMAD_CLASS_SUBN_ADM;
-    bytes[AT_CLASS_VERSION] = opa ? OPA_VERSION : UMAD_SA_CLASS_VERSION;
+    bytes[AT_CLASS_VERSION] = UMAD_SA_CLASS_VERSION;
     bytes[AT_METHOD] = method;
     put(bytes + AT_ATTRIBUTE, 2, attribute);
     put(bytes + AT_MASK, 8, mask);
     return bytes + HEADER_SIZE;
+}
+
+static void use_opa_format(struct sa_request *request)
+{
+    request->bytes[AT_BASE_VERSION] = request->bytes[AT_CLASS_VERSION] = OPA_VERSION;
+}
+
+void mad_ask_link(struct sa_request *request, uint16_t lid, int port_number, bool omni_path)
+{
+    size_t lid_size = omni_path ? 4 : 2;
+    uint8_t *record = begin(request, UMAD_METHOD_GET, UMAD_SA_ATTR_LINK_REC,
+                            BIT(LINK_BY_FROM_LID) | BIT(LINK_BY_FROM_PORT));
+    put(record, lid_size, lid);
+    record[lid_size] = (uint8_t)port_number;
+    if (omni_path)
+        use_opa_format(request);
 }
 
 void mad_ask_nodes(struct sa_request *request)
@@ -157,6 +180,7 @@ void mad_ask_fabrics(struct sa_request *request, uint64_t service_id)
     uint8_t *record = begin(request, UMAD_SA_METHOD_GET_TABLE, ATTRIBUTE_FABRIC,
                             service_id ? BIT(FABRIC_BY_SERVICE_ID) : 0);
     put(record + FABRIC_AT_SERVICE_ID, 8, service_id);
+    use_opa_format(request);
 }
 
 void mad_subscribe(struct sa_request *request, uint16_t trap, bool subscribe)
@@ -191,7 +215,7 @@ void mad_acknowledge(struct sa_request *receipt, const uint8_t *report, size_t s
 
 /* ---- Replies ---- */
 
-static size_t record_size(uint16_t attribute)
+static size_t record_size(uint16_t attribute, uint8_t version)
 {
     switch (attribute) {
     case UMAD_SA_ATTR_NODE_REC:
@@ -200,6 +224,8 @@ static size_t record_size(uint16_t attribute)
         return sizeof(struct ibv_path_record);
     case UMAD_SA_ATTR_SWITCH_INFO_REC:
         return SWITCH_SIZE;
+    case UMAD_SA_ATTR_LINK_REC:
+        return version == OPA_VERSION ? OPA_LINK_SIZE : LINK_SIZE;
     case ATTRIBUTE_FABRIC:
         return FABRIC_SIZE;
     case UMAD_ATTR_INFORM_INFO:
@@ -251,7 +277,7 @@ bool mad_parse(const uint8_t *bytes, size_t size, struct sa_packet *packet)
         .stride = get(bytes + AT_STRIDE, 2) * 8,
     };
     packet->outcome = outcome_of(packet->status);
-    size_t least = record_size(packet->attribute), payload = size - HEADER_SIZE;
+    size_t least = record_size(packet->attribute, packet->version), payload = size - HEADER_SIZE;
     if (!least || packet->status)
         return least != 0;
     if (packet->method == UMAD_SA_METHOD_GET_TABLE_RESP)
@@ -297,6 +323,18 @@ bool mad_top_lid(const struct sa_packet *packet, uint16_t *top)
     const uint8_t *record = record_at(packet, UMAD_SA_ATTR_SWITCH_INFO_REC, 0);
     *top = record ? (uint16_t)get(record + SWITCH_AT_TOP, 2) : 0;
     return is_unicast(*top);
+}
+
+bool mad_link(const struct sa_packet *packet, struct link_record *link)
+{
+    const uint8_t *record = record_at(packet, UMAD_SA_ATTR_LINK_REC, 0);
+    if (!record)
+        return false;
+    bool opa = packet->version == OPA_VERSION;
+    size_t lid_size = opa ? 4 : 2;
+    uint64_t lid = get(record + (opa ? OPA_LINK_AT_TO_LID : LINK_AT_TO_LID), lid_size);
+    *link = (struct link_record){(uint16_t)lid, record[lid_size + 1]};
+    return is_unicast((unsigned)lid) && link->port_number;
 }
 
 bool mad_fabric(const struct sa_packet *packet, size_t index, struct fabric_record *fabric)

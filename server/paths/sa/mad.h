@@ -2,7 +2,7 @@
  * The subnet administrator's packets (management datagrams), as pure functions over bytes.
  * Any thread.
  *
- * All but virtual fabrics use InfiniBand's format, which Omni-Path's SA also takes.
+ * All but virtual fabrics and links use InfiniBand's format, which Omni-Path's SA also takes.
  */
 #pragma once
 
@@ -36,6 +36,12 @@ struct fabric_record {
     char name[DESCRIPTION_SIZE];
 };
 
+/* The other end of a cable. */
+struct link_record {
+    uint16_t lid;
+    uint8_t port_number;
+};
+
 struct sa_request {
     uint8_t bytes[MAD_SIZE];
 };
@@ -63,6 +69,8 @@ void mad_ask_nodes(struct sa_request *request);
 /* By the one of the three that is not 0 or "". */
 void mad_ask_node(struct sa_request *request, uint16_t lid, uint64_t guid, const char *description);
 void mad_ask_switch(struct sa_request *request, uint16_t lid);
+/* The cable of a port. Omni-Path's SA answers only in its own format. */
+void mad_ask_link(struct sa_request *request, uint16_t lid, int port_number, bool omni_path);
 /* One reversible path. A service id or pkey of 0 is left to the SA. */
 void mad_ask_path(struct sa_request *request, uint16_t slid, uint16_t dlid, uint64_t service_id,
                   uint16_t pkey);
@@ -83,6 +91,7 @@ bool mad_answers(const struct sa_request *request, const struct sa_packet *packe
 bool mad_node(const struct sa_packet *packet, size_t index, struct node_record *node);
 /* The highest LID that a switch forwards. */
 bool mad_top_lid(const struct sa_packet *packet, uint16_t *top);
+bool mad_link(const struct sa_packet *packet, struct link_record *link);
 bool mad_fabric(const struct sa_packet *packet, size_t index, struct fabric_record *fabric);
 bool mad_path(const struct sa_packet *packet, struct ibv_path_record *path);
 /* Of a report that a port has come or gone. */

@@ -1,4 +1,4 @@
-#include "server/fabric/history.h"
+#include "server/fabric/rings.h"
 
 #include "base/clock.h"
 #include "server/fabric/describe.h"
@@ -89,7 +89,7 @@ static void record_port(const struct unit *unit, const struct port *port, double
     }
 }
 
-void history_record(const struct unit *unit, double step)
+void rings_record(const struct unit *unit, double step)
 {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < unit->port_count; i++)
@@ -97,7 +97,7 @@ void history_record(const struct unit *unit, double step)
     pthread_mutex_unlock(&lock);
 }
 
-void history_forget(const char *unit)
+void rings_forget(const char *unit)
 {
     pthread_mutex_lock(&lock);
     for (struct history **link = &histories, *history; (history = *link);) {
@@ -111,7 +111,7 @@ void history_forget(const char *unit)
     pthread_mutex_unlock(&lock);
 }
 
-json_t *history_describe(const char *unit, int port, enum history_span span, double step)
+json_t *rings_describe(const char *unit, int port, enum history_span span, double step)
 {
     struct ring ring = {.last_slot = -1};
     pthread_mutex_lock(&lock);

@@ -8,10 +8,9 @@ enum history_span {
     SPAN_DAY,
     SPAN_COUNT
 };
-#define HISTORY_SPANS "hour|day"
 
-void history_record(const struct unit *unit, double step);
+void rings_record(const struct unit *unit, double step);
 /* NULL forgets every unit. */
-void history_forget(const char *unit);
+void rings_forget(const char *unit);
 /* {step_seconds, times, series}: the mean rates of each step, oldest first; null in a gap. */
-json_t *history_describe(const char *unit, int port, enum history_span span, double step);
+json_t *rings_describe(const char *unit, int port, enum history_span span, double step);

@@ -1,0 +1,1 @@
+psmgate_folder(history USES base fabric jobs lanes PACKAGES libxxhash)

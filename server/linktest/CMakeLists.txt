@@ -1,0 +1,1 @@
+psmgate_folder(linktest USES base events fabric lanes peers)

@@ -1,0 +1,1 @@
+psmgate_folder(report USES base cluster doctor history peers)

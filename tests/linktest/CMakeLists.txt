@@ -1,0 +1,5 @@
+psmgate_test(schedule USES linktest)
+psmgate_test(links USES copying)
+if(TARGET test_linktest_links)
+  set_tests_properties(linktest/links PROPERTIES PROCESSORS 2)
+endif()
