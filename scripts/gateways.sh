@@ -11,9 +11,9 @@ die() {
     exit 1
 }
 
-# wait_until COMMAND...: for up to a minute.
+# wait_until COMMAND...: for up to a minute, or PATIENCE seconds.
 wait_until() {
-    local deadline=$((SECONDS + 60))
+    local deadline=$((SECONDS + ${PATIENCE:-60}))
     until "$@"; do
         ((SECONDS < deadline)) || die "gave up waiting for: $*"
         sleep 0.02
