@@ -110,7 +110,7 @@ static ssize_t read_stream(void *arg, uint64_t position, char *buffer, size_t ro
         }
     }
     return used || request_pause(stream->request) ? (ssize_t)used
-                                                  : MHD_CONTENT_READER_END_OF_STREAM;
+                                                  : (ssize_t)MHD_CONTENT_READER_END_OF_STREAM;
 }
 
 static void release_stream(void *arg)
