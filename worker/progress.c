@@ -26,6 +26,7 @@ enum {
     SPINNING_POLLS = 64
 };
 #define STUCK_SECONDS 0.25
+#define LONGEST_PAUSE_SECONDS 0.016
 
 struct worker worker;
 
@@ -307,6 +308,20 @@ static void read_mail(void)
 }
 
 /*
+ * A long quiet stretches the default prog_interval: at 1,000 polls a second, a lane that only waits
+ * takes over 1% of a core. But a bulk message that is under way moves only while both ends poll.
+ */
+static double longest_pause(double quiet)
+{
+    double interval = (double)worker.settings->prog_interval / 1e6;
+    if (worker.settings->origins[SETTING_prog_interval] != ORIGIN_DEFAULT ||
+        *worker.settings->prog_affinity || wire_bulk(OUTWARD)->wait.count ||
+        wire_bulk(INWARD)->wait.count)
+        return interval;
+    return fmin(fmax(interval, quiet / 8), LONGEST_PAUSE_SECONDS);
+}
+
+/*
  * PSM2 cannot wake us, so an idle loop polls: at once while a core is to spare and the lane was
  * just busy, then with pauses that grow with the quiet, up to prog_interval. Where cores are few,
  * spinning would take time from the threads that read and write.
@@ -323,8 +338,7 @@ static void pause_for(double quiet)
         return;
     }
     if (!endpoint->ops->wakes_on_arrival(endpoint))
-        pause =
-            fmin(pause, fmin(fmax(30e-6, quiet / 2), (double)worker.settings->prog_interval / 1e6));
+        pause = fmin(pause, fmin(fmax(30e-6, quiet / 2), longest_pause(quiet)));
     endpoint->ops->wait(endpoint, pause);
 }
 

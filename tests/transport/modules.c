@@ -142,6 +142,29 @@ TEST(hfi_names_a_missing_device_node)
     assert_contains(at_one_end(lane, print_why_not_loaded), format("no %s/hfi1_0", test_dir()));
 }
 
+static double cpu_seconds(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
+static void connect_to_a_late_peer(struct end *end)
+{
+    end_open(end);
+    end_swap_addresses(end);
+    if (!end->first)
+        clock_sleep(0.5);
+    double before = cpu_seconds();
+    assert_ok(end, end->endpoint->ops->connect(end->endpoint, end->peer_address, &end->err));
+    assert_in_range(1000 * (cpu_seconds() - before), 0, 60);
+    end_meet(end);
+    end_close(end, true);
+}
+
+TEST(psm2_sleeps_while_it_waits_for_its_peer_to_connect)
+{
+    at_both_ends((struct lane){.kind = "psm2/shm"}, connect_to_a_late_peer);
+}
+
 /* ---- ofi ---- */
 
 static void list_listeners(struct end *end)

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <math.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,7 +77,7 @@ static bool greet(struct ofi_endpoint *self, struct error *err)
     struct message greeting = {.channel = GREETING_CHANNEL, .buffer = self->pool};
     enum transport_result posted = TRANSPORT_AGAIN, sent = TRANSPORT_AGAIN;
     int finished = 0;
-    for (double deadline = clock_now() + self->options->conn_timeout; clock_now() < deadline;) {
+    for (double start = clock_now(); clock_now() < start + self->options->conn_timeout;) {
         struct completion done[2];
         if (posted == TRANSPORT_AGAIN)
             posted = tagged_receive(endpoint, &greeting, err);
@@ -89,7 +90,7 @@ static bool greet(struct ofi_endpoint *self, struct error *err)
             return false;
         if ((finished += count) == 2)
             return true;
-        clock_sleep(100e-6);
+        clock_sleep(fmin(fmax(100e-6, (clock_now() - start) / 8), 0.01));
     }
     return fail(err, STATUS_LANE_FAILED,
                 "no answer within conn_timeout (%g s): is that port open in the firewall?",

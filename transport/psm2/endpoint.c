@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "transport/psm2/naps.h"
 #include "transport/segments.h"
 
 #include <inttypes.h>
@@ -154,8 +155,10 @@ static bool connect_peer(struct endpoint *endpoint, const char *address, struct 
     psm2_error_t outcome = PSM2_OK;
     if (!parse_epid(self, address, &epid, err))
         return false;
+    naps_begin();
     psm2_error_t code = psm2_ep_connect(self->ep, 1, &epid, NULL, &outcome, &peer,
                                         nanoseconds(self->options->conn_timeout));
+    naps_end();
     if (!psm2_succeeded(code == PSM2_OK ? outcome : code, address, err))
         return fail_within(err, "cannot connect within conn_timeout (%g s)",
                            self->options->conn_timeout);
@@ -218,8 +221,10 @@ static void close_endpoint(struct endpoint *endpoint, bool graceful)
     if (graceful && self->peer && self->options->disconnect)
         messages_say_goodbye(self);
     int64_t left = graceful ? nanoseconds(deadline - clock_now()) : 0;
+    naps_begin();
     psm2_ep_close(self->ep, graceful ? PSM2_EP_CLOSE_GRACEFUL : PSM2_EP_CLOSE_FORCE,
                   left > 0 ? left : 1); /* 0 would mean the longest wait */
+    naps_end();
     free(self);
 }
 
