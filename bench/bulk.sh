@@ -5,7 +5,7 @@ source bench/lib.sh
 start_gateways a,b --transports psm2/shm
 start_gateways c,d --transports ofi
 source_file=$WORK/a/data/big
-head -c 1G /dev/urandom >"$source_file"
+random_bytes $((1 << 30)) >"$source_file"
 ln "$source_file" "$WORK/c/data/big"
 start_nginx "$WORK/a/data"
 start_rsyncd "$WORK/a/data"
@@ -27,7 +27,7 @@ for name in psm2 ofi curl rsync rclone cp; do
     figure "$name" "$(median "$name")" "s, $(median "$name.cpu") CPU seconds"
 done
 fastest=$(least "$(median curl)" "$(median rsync)" "$(median rclone)")
-target "psm2/shm: speed over the fastest peer's" "$(calc "$fastest / $(median psm2)")" '>=' 1.5
+target "psm2/shm: speed over the fastest peer's" "$(calc "$fastest / $(median psm2)")" '>=' 1.7
 target "ofi: speed over the fastest peer's" "$(calc "$fastest / $(median ofi)")" '>=' 1.1
 target "ofi: speed over rsync's" "$(calc "$(median rsync) / $(median ofi)")" '>=' 1
 figure "psm2/shm: speed over cp's" "$(calc "$(median cp) / $(median psm2)")"

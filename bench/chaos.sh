@@ -3,11 +3,15 @@
 #
 # FAULTS (1000) are shared among CLUSTERS (8) of three gateways, which run side by side because
 # they mostly wait. SEED (1) decides the faults. tests/chaos/chaos.c has the checks.
+# The files are in DISK (/var/tmp), and so get direct I/O. ENCRYPT=0 leaves the lanes in clear.
 source bench/lib.sh
 
+disk=$(mktemp -d "${DISK:-/var/tmp}/psmgate-bench-XXXXXX")
+at_exit "rm -rf $(printf %q "$disk")"
 : "${FAULTS:=1000}" "${CLUSTERS:=8}" "${SEED:=1}"
 for ((n = 0; n < CLUSTERS; n++)); do
-    spawn "chaos$n" env TMPDIR="$WORK" TEST_ON_ADAPTER=1 CHAOS_SEED=$((SEED + n * 100000)) \
+    spawn "chaos$n" env TMPDIR="$disk" TEST_ON_ADAPTER=1 CHAOS_ENCRYPT="${ENCRYPT:-1}" \
+        CHAOS_SEED=$((SEED + n * 100000)) \
         CHAOS_FAULTS=$(((FAULTS + CLUSTERS - 1) / CLUSTERS)) "$BUILD/test-bin/test_chaos_chaos"
 done
 failed=0

@@ -31,6 +31,6 @@ race 5 psmgate rsync cp large
 
 for name in psmgate rsync cp; do figure "20,000 files: $name" "$(median "$name")" s; done
 figure "200,000 files: psmgate" "$(median large)" s
-target "20,000 files: speed over rsync's" "$(calc "$(median rsync) / $(median psmgate)")" '>=' 1.3
+target "20,000 files: speed over rsync's" "$(calc "$(median rsync) / $(median psmgate)")" '>=' 2.5
 target "time of 200,000 over that of 20,000" "$(calc "$(median large) / $(median psmgate)")" '<=' 12
 target "largest process, MiB" "$(gateways_peak_memory a b)" '<' 128

@@ -83,6 +83,11 @@ from_webdav() {
     rclone --config '' --quiet copyto --webdav-url "$WEBDAV" ":webdav:$1" "$2"
 }
 
+# random_bytes COUNT: several times as fast as /dev/urandom.
+random_bytes() {
+    head -c "$1" /dev/zero | openssl enc -aes-128-ctr -K "${TOKEN:0:32}" -iv "${TOKEN:0:32}"
+}
+
 # ---- Measuring ----
 
 # record NAME VALUE
@@ -152,6 +157,13 @@ target() {
     local verdict=met
     (($(calc "$2 $3 $4"))) || verdict=MISSED missed=1
     figure "$1" "$2" "(target $3 $4: $verdict)"
+}
+
+# gateway_cpu NAME: the CPU seconds that its server and workers have used, the ended ones included.
+gateway_cpu() {
+    local pid
+    for pid in "${PID[$1]}" $(pgrep -P "${PID[$1]}"); do cat "/proc/$pid/stat"; done |
+        awk '{ ticks += $14 + $15 + $16 + $17 } END { print ticks / 100 }'
 }
 
 # The most memory that a process has had, in MiB.

@@ -137,6 +137,7 @@ TEST(no_wrong_byte_no_false_success_no_hang_and_no_leak)
     cluster_set(g, "conn_timeout", "5");
     cluster_set(g, "lane_idle_timeout", "0.5");
     cluster_set(g, "lanes_per_peer", "2");
+    cluster_set(g, "encrypt_lanes", number_from("CHAOS_ENCRYPT", 0) ? "yes" : "no");
     cluster_allow_warnings(g);
     cluster_start(g);
     await_rest(g);
