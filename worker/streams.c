@@ -158,7 +158,8 @@ static void release_then(struct task *task)
 
 /*
  * The end is reported once the stream is released, or sooner if storage holds that up. A receiver
- * waits longer, because its server can clear up at once only after the release.
+ * waits longer, because its server can clear up at once only after the release. A sender that has
+ * done well does not wait at all, since its user does.
  */
 static void wind_down(struct stream *stream)
 {
@@ -170,6 +171,8 @@ static void wind_down(struct stream *stream)
     }
     if (stream->state == STREAM_DRAINING && !stream->uses) {
         stream->state = STREAM_RELEASING;
+        if (!receives(stream) && !stream->err.code)
+            report_once(stream);
         task_start(&stream->release, stream, NULL, release_work, release_then);
     }
     if (idle_seconds(stream) > (receives(stream) ? patience : fmin(patience, SENDER_END_SECONDS)))
