@@ -27,6 +27,8 @@ enum {
 };
 #define STUCK_SECONDS 0.25
 #define LONGEST_PAUSE_SECONDS 0.016
+#define POLL_SECONDS 30e-6
+#define POLL_SECONDS_FOR_EACH_WAITING 60e-6
 
 struct worker worker;
 
@@ -88,6 +90,8 @@ static void hand_back(struct job *job)
     do
         task->next = first;
     while (!atomic_compare_exchange_weak(&finished, &first, task));
+    if (first) /* whoever put that there wakes the loop */
+        return;
     pthread_mutex_lock(&lock); /* a task that was stuck may outlive the endpoint */
     if (wakeable)
         wakeable->ops->wake(wakeable);
@@ -324,7 +328,8 @@ static double longest_pause(double quiet)
 /*
  * PSM2 cannot wake us, so an idle loop polls: at once while a core is to spare and the lane was
  * just busy, then with pauses that grow with the quiet, up to prog_interval. Where cores are few,
- * spinning would take time from the threads that read and write.
+ * spinning would take time from the threads that read and write, and so would frequent polls: these
+ * are the rarer, the more work the receiver's storage has in hand.
  */
 static void pause_for(double quiet)
 {
@@ -337,8 +342,10 @@ static void pause_for(double quiet)
         sched_yield();
         return;
     }
+    double shortest =
+        fmax(POLL_SECONDS, spare_core ? 0 : POLL_SECONDS_FOR_EACH_WAITING * wire_backlog());
     if (!endpoint->ops->wakes_on_arrival(endpoint))
-        pause = fmin(pause, fmin(fmax(30e-6, quiet / 2), longest_pause(quiet)));
+        pause = fmin(pause, fmin(fmax(shortest, quiet / 2), longest_pause(quiet)));
     endpoint->ops->wait(endpoint, pause);
 }
 

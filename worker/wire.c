@@ -36,6 +36,7 @@ static struct {
     } replies_out[ALL_SLOTS];
     struct outgoing *small, *bulk; /* waiting to go; small ones pass the window */
     unsigned bulk_in_flight;
+    unsigned unanswered; /* requests of both ends */
     uint32_t sent[TRANSPORT_CHANNELS], posted[TRANSPORT_CHANNELS];
     uint32_t next_request; /* one above the highest number that has come */
     struct bulk progress[DIRECTIONS];
@@ -248,6 +249,12 @@ double wire_silence(void)
     return ping->replied ? worker.now - fmax(ping->since, wire.reply_at) : 0;
 }
 
+unsigned wire_backlog(void)
+{
+    unsigned on_their_way = wire.progress[OUTWARD].wait.count;
+    return wire.unanswered > on_their_way ? wire.unanswered - on_their_way : 0;
+}
+
 double wire_heard_at(void)
 {
     return wire.heard_at;
@@ -269,6 +276,7 @@ void wire_call(struct slot *slot, slot_reply_fn *replied)
 {
     slot->replied = replied;
     slot->resends = 0;
+    wire.unanswered++;
     slot->since = worker.now;
     if (slot->stream)
         wait_begin(&slot->stream->replies, worker.now);
@@ -306,6 +314,7 @@ void wire_reply(struct inbound *request)
     seal(&wire.ciphers[OUTWARD], reply, request->reply_payload, &tag);
     worker.chunks_corrupt += reply->outcome == OUTCOME_CORRUPT;
     wire.replies_out[reply->slot].owed = false;
+    wire.unanswered--;
     enqueue(&wire.replies_out[reply->slot].outgoing, REPLIES, reply, request->reply_payload, &tag);
     post_request(request); /* before the next poll, and so in time for the credit's next use */
 }
@@ -357,6 +366,7 @@ static void on_request(struct inbound *request, const struct completion *done)
     if (wire.replies_out[slot].owed)
         progress_fail("the peer sent a request without a credit");
     wire.replies_out[slot].owed = true;
+    wire.unanswered++;
     request->reply = (struct frame){.type = FRAME_REPLY, .slot = slot};
     request->reply_payload = wire.replies_out[slot].bytes;
     request->arrived = worker.now;
@@ -379,6 +389,7 @@ static void on_reply(struct reply_buffer *buffer, const struct completion *done)
     } else {
         slot_reply_fn *replied = slot->replied;
         slot->replied = NULL;
+        wire.unanswered--;
         if (slot->stream)
             wait_end(&slot->stream->replies, worker.now);
         replied(slot, &reply, buffer->bytes);

@@ -77,6 +77,8 @@ void wire_free(void);
  * happened.
  */
 bool wire_turn(unsigned polls);
+/* The requests, of either end, that have crossed the lane and wait for the receiver's storage. */
+unsigned wire_backlog(void);
 /* When the last message came from the peer; 0 if none has. */
 double wire_heard_at(void);
 
