@@ -35,6 +35,7 @@ struct worker worker;
 static struct pool *io;
 static _Atomic(struct task *) finished;
 static double wake_at, status_at, alert_until;
+static double overslept; /* lately: how long the thread waits for a core after a pause */
 static bool closing, at_once;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -184,6 +185,11 @@ void wake_by(double time)
     wake_at = fmin(wake_at, time);
 }
 
+double pause_after_look(const struct task *task, double least)
+{
+    return fmax(least, fmin(8 * (clock_now() - task->started_at), 0.1));
+}
+
 static void report_status(void)
 {
     json_t *details = json_object();
@@ -313,7 +319,8 @@ static void read_mail(void)
 
 /*
  * A long quiet stretches the default prog_interval: at 1,000 polls a second, a lane that only waits
- * takes over 1% of a core. But a bulk message that is under way moves only while both ends poll.
+ * takes over 1% of a core. A stream's waits add up along a chain of relays, so they are stretched
+ * only while cores are short. A bulk message that is under way moves only while both ends poll.
  */
 static double longest_pause(double quiet)
 {
@@ -322,7 +329,8 @@ static double longest_pause(double quiet)
         *worker.settings->prog_affinity || wire_bulk(OUTWARD)->wait.count ||
         wire_bulk(INWARD)->wait.count)
         return interval;
-    return fmin(fmax(interval, quiet / 8), LONGEST_PAUSE_SECONDS);
+    double stretched = streams_exist() ? fmin(quiet / 8, 8 * overslept) : quiet / 8;
+    return fmin(fmax(interval, stretched), LONGEST_PAUSE_SECONDS);
 }
 
 /*
@@ -347,6 +355,7 @@ static void pause_for(double quiet)
     if (!endpoint->ops->wakes_on_arrival(endpoint))
         pause = fmin(pause, fmin(fmax(shortest, quiet / 2), longest_pause(quiet)));
     endpoint->ops->wait(endpoint, pause);
+    overslept = fmax(0.9 * overslept, clock_now() - worker.now - pause);
 }
 
 static void turn_until_closed(void)

@@ -271,7 +271,9 @@ static void gather_then(struct task *task)
         return;
     sender->gathered_all = result == RECORD_LAST;
     if (result == RECORD_NOT_YET)
-        sender->gather_at = worker.now + FEED_POLL_SECONDS;
+        sender->gather_at =
+            worker.now +
+            (slot->manifest_size ? FEED_POLL_SECONDS : pause_after_look(task, FEED_POLL_SECONDS));
     slot->frame.offset = slot->frame.span = 0;
     take_batch(slot);
 }

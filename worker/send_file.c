@@ -238,14 +238,14 @@ static void seek_work(struct task *task)
 }
 
 /* A relay polls its copy at a quarter of the time between the last two pieces. */
-static void pace_relay(struct outfile *file)
+static void pace_relay(struct outfile *file, const struct task *look)
 {
     if (file->data_end > file->offset) {
         file->growth_gap = file->grew_at != 0 ? worker.now - file->grew_at : 0;
         file->grew_at = worker.now;
     } else {
-        file->not_before =
-            worker.now + fmax(RELAY_POLL_SECONDS, fmin(file->growth_gap / 4, RELAY_LONGEST_POLL));
+        double least = fmax(RELAY_POLL_SECONDS, fmin(file->growth_gap / 4, RELAY_LONGEST_POLL));
+        file->not_before = worker.now + pause_after_look(look, least);
     }
 }
 
@@ -265,7 +265,7 @@ static void seek_then(struct task *task)
         sender_send(slot, 0, chunk_replied);
         return;
     }
-    pace_relay(file);
+    pace_relay(file, task);
     let_go(slot);
 }
 

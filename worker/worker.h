@@ -98,6 +98,11 @@ void tasks_drop_waiting(struct stream *stream);
 void stream_close_fd(struct stream *stream, int *fd);
 /* The loop turns again by then, at the latest. */
 void wake_by(double time);
+/*
+ * The pause after a task that only looked, and found nothing new. One that was slow shows that
+ * cores are short, and frequent looks would then take them from the receiver that is waited for.
+ */
+double pause_after_look(const struct task *task, double least);
 /* Ends the lane. */
 _Noreturn void progress_fail(const char *why);
 

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What the labs share. They run as root in the virtual machine, at the tree's top.
 set -euo pipefail
 shopt -s inherit_errexit
