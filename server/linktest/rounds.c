@@ -22,7 +22,7 @@ size_t round_matches(size_t count, bool all_pairs, unsigned round, struct match 
 {
     size_t seats = turning_seats(count), made = 0;
     /* The quick rounds are spread out, so that a node's partners are on different switches. */
-    size_t turn = round * seats / rounds_needed(count, all_pairs);
+    size_t turn = round * seats / MAX(rounds_needed(count, all_pairs), 1);
     if (seats < count)
         matches[made++] = (struct match){(unsigned)turn, (unsigned)seats};
     for (size_t i = 1; i <= seats / 2; i++)

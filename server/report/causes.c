@@ -20,11 +20,15 @@ static const struct {
     double weight;
     bool of_unit; /* and not of one port */
 } kinds[FAULT_COUNT] = {
-    [FAULT_DOWN] = {"link_down", 150},          [FAULT_VANISHED] = {"unit_vanished", 160, true},
-    [FAULT_RATE] = {"rate_degraded", 88},       [FAULT_PCIE] = {"pcie_degraded", 70, true},
-    [FAULT_ERRORS] = {"errors_rising", 85},     [FAULT_CONGESTION] = {"congestion", 50},
-    [FAULT_HEAT] = {"heat", 45, true},          [FAULT_CONTEXTS] = {"contexts_exhausted", 40, true},
-    [FAULT_OWN_COPIES] = {"own_transfers", 35},
+    [FAULT_DOWN] = {"link_down", 150, false},
+    [FAULT_VANISHED] = {"unit_vanished", 160, true},
+    [FAULT_RATE] = {"rate_degraded", 88, false},
+    [FAULT_PCIE] = {"pcie_degraded", 70, true},
+    [FAULT_ERRORS] = {"errors_rising", 85, false},
+    [FAULT_CONGESTION] = {"congestion", 50, false},
+    [FAULT_HEAT] = {"heat", 45, true},
+    [FAULT_CONTEXTS] = {"contexts_exhausted", 40, true},
+    [FAULT_OWN_COPIES] = {"own_transfers", 35, false},
 };
 
 struct cause {
@@ -172,7 +176,7 @@ json_t *outlier_cause(const struct window *window, double bytes_per_second, doub
         .remedy =
             "Its links show no fault that explains this. Look at the node's cores, memory and "
             "share of the work, and measure its links with psmgate linktest.",
-        .episode = {window->to - window->from, window->from, window->to},
+        .episode = {.seconds = window->to - window->from, .from = window->from, .to = window->to},
         .score = OUTLIER_WEIGHT *
                  (bytes_per_second < typical ? 1 - bytes_per_second / typical / 2 : 0.25)};
     explain(&cause,

@@ -187,7 +187,7 @@ static void begin(struct loop_task *task)
 static bool read_time(const char *name, const char *text, double now, double *wall,
                       struct error *err)
 {
-    double ago;
+    double ago = 0;
     char copy[64];
     if (!text)
         return true;
@@ -200,7 +200,7 @@ static bool read_time(const char *name, const char *text, double now, double *wa
         return true;
     if (!strcasecmp(text, "now") ||
         (parse_seconds(text, &ago) && ago >= 0 && ago <= 3660 * 86400.0)) {
-        *wall = now - (strcasecmp(text, "now") ? ago : 0);
+        *wall = now - ago;
         return true;
     }
     return fail(err, STATUS_INVALID,

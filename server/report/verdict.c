@@ -60,12 +60,12 @@ static int by_rank(const void *one, const void *other)
 static json_t *rank(const json_t *causes)
 {
     size_t count = json_array_size(causes);
-    json_t **order = (json_t **)calloc(count + 1, sizeof *order),
+    json_t **order = (json_t **)calloc(count + 1, sizeof(json_t *)),
            *ranked = order ? json_array() : NULL;
     for (size_t i = 0; order && i < count; i++)
         order[i] = json_array_get(causes, i);
     if (order)
-        qsort((void *)order, count, sizeof *order, by_rank);
+        qsort((void *)order, count, sizeof(json_t *), by_rank);
     for (size_t i = 0; order && i < count && i < MOST_CAUSES; i++) {
         json_object_del(order[i], "score");
         json_array_append(ranked, order[i]);

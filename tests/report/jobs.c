@@ -3,6 +3,10 @@
 #include "../fabric/tree.h"
 #include "tests/copying/adapter.h"
 
+enum {
+    NODES = 8
+};
+
 static struct cluster g;
 
 static struct response report_of(int job)
@@ -48,7 +52,7 @@ static const struct plant {
     const char *code, *evidence;
     void (*make)(struct gateway *node, bool begin);
 } plants[] = {
-    {NULL},
+    {NULL, NULL, NULL},
     {"rate_degraded", "rate_gbps", narrow},
     {"link_down", "link_downs", drop},
     {"errors_rising", "port_rcv_errors", errors},
@@ -66,25 +70,25 @@ static void await_free_contexts(const struct gateway *node, int count)
 static void run_job(size_t i)
 {
     int job = 100 + (int)i;
-    pid_t ranks[COUNT_OF(g.nodes)];
-    for (size_t k = 0; k < g.count; k++)
+    pid_t ranks[NODES];
+    for (size_t k = 0; k < NODES; k++)
         ranks[k] = background(
             format("%s/rank.log", g.nodes[k]->dir),
             "env SLURM_JOB_ID=%d SOFTWARE_ADAPTER=%s PSM2_DEVICES=self,hfi PSM2_RCVTHREAD=0 "
             "HFI_NO_CPUAFFINITY=1 LD_PRELOAD=" BUILD_DIR
             "/test-bin/libsoftware_adapter.so " BUILD_DIR "/test-bin/hold_context",
             job, g.nodes[k]->dir);
-    WAIT_FOR(json_array_size(at(report_of(job).json, "nodes")) == g.count);
+    WAIT_FOR(json_array_size(at(report_of(job).json, "nodes")) == NODES);
     if (plants[i].make) {
         plants[i].make(g.nodes[i], true);
         WAIT_FOR(count_of(report_of(job).json, "causes"));
         plants[i].make(g.nodes[i], false);
         next_sample(g.nodes[i]);
-        next_sample(g.nodes[g.count - 1]);
+        next_sample(g.nodes[NODES - 1]);
     }
-    for (size_t k = 0; k < g.count; k++)
+    for (size_t k = 0; k < NODES; k++)
         kill(ranks[k], SIGKILL);
-    for (size_t k = 0; k < g.count; k++) {
+    for (size_t k = 0; k < NODES; k++) {
         wait_exit(ranks[k]);
         await_free_contexts(g.nodes[k], 16);
     }
@@ -94,7 +98,7 @@ static void run_job(size_t i)
 static void check_job(size_t i)
 {
     json_t *report = expect(report_of(100 + (int)i), 200);
-    CHECK(count_of(report, "nodes") == g.count && !count_of(report, "silent"), report);
+    CHECK(count_of(report, "nodes") == NODES && !count_of(report, "silent"), report);
     CHECK(count_of(report, "causes") == (plants[i].make == stage ? 2 : plants[i].make != NULL),
           report);
     if (!plants[i].code) {
@@ -126,7 +130,7 @@ TEST(each_planted_cause_comes_first_also_after_a_restart_and_a_clean_job_has_non
         run_job(i);
         check_job(i);
     }
-    for (size_t k = 0; k < g.count; k++)
+    for (size_t k = 0; k < NODES; k++)
         gateway_stop(g.nodes[k]);
     cluster_start(g);
     for (size_t i = 0; i < COUNT_OF(plants); i++)

@@ -77,7 +77,8 @@ static void ask_for_traps(struct source *source, bool subscribe)
 
 static bool renewal_is_due(const struct source *source)
 {
-    double pace = source_pace(source, COUNT_OF(source->trap_queries));
+    size_t queries = COUNT_OF(source->trap_queries);
+    double pace = source_pace(source, (double)queries);
     return source->renewed_at == 0 || source->state != SOURCE_LIVE ||
            pace <= source->owner->settings->sa_check_interval ||
            clock_now() - source->renewed_at >= pace;
