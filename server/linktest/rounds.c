@@ -20,9 +20,11 @@ unsigned rounds_needed(size_t count, bool all_pairs)
 
 size_t round_matches(size_t count, bool all_pairs, unsigned round, struct match *matches)
 {
-    size_t seats = turning_seats(count), made = 0;
+    size_t seats = turning_seats(count), rounds = rounds_needed(count, all_pairs), made = 0;
+    if (!seats || !rounds)
+        return 0;
     /* The quick rounds are spread out, so that a node's partners are on different switches. */
-    size_t turn = round * seats / MAX(rounds_needed(count, all_pairs), 1);
+    size_t turn = round * seats / rounds;
     if (seats < count)
         matches[made++] = (struct match){(unsigned)turn, (unsigned)seats};
     for (size_t i = 1; i <= seats / 2; i++)
