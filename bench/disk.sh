@@ -37,6 +37,7 @@ after_run() {
     if [[ -n $sender ]]; then
         record "$1.sender" "$(calc "$(gateway_cpu "$sender") - ${before[0]}")"
         record "$1.receiver" "$(calc "$(gateway_cpu "$receiver") - ${before[1]}")"
+        record memory "$(gateways_peak_memory "$sender" "$receiver")"
         [[ -n ${samples[$1.compared]-} ]] || cmp <(uncached "$source_file") <(uncached "$copy")
         record "$1.compared" 1
     fi
@@ -65,4 +66,4 @@ target "CPU over the cheapest peer's" "$(calc "$(median clear.cpu) / $cheapest")
 target "speed over the fastest peer's" "$(calc "$fastest / $(median clear)")" '>=' 1
 target "speed over dd's" "$(calc "$(median dd) / $(median clear)")" '>=' 0.9
 target "MiB left in the page cache" "$(median clear.cache)" '<' 64
-target "largest process, MiB" "$(gateways_peak_memory a b c d)" '<' 64
+target "largest process, MiB" "$(xargs -n 1 <<<"${samples[memory]}" | sort -g | tail -n 1)" '<' 64
