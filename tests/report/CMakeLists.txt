@@ -5,7 +5,7 @@ target_link_options(hold_context PRIVATE -fno-sanitize=all)
 set_target_properties(hold_context PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 
 psmgate_test(records USES history)
-psmgate_test(nodes USES sample_tree faultyfs)
+psmgate_test(nodes THREADED USES sample_tree faultyfs)
 psmgate_test(jobs USES sample_tree copying)
 if(TARGET test_report_jobs)
   add_dependencies(test_report_jobs hold_context)

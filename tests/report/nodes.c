@@ -83,6 +83,12 @@ TEST(a_node_far_from_its_fellows_is_named_after_any_fault)
                 0);
 }
 
+/* The number that a pipeline makes of some of the history's files. */
+static long stored(const struct gateway *gateway, const char *pipeline)
+{
+    return strtol(shell("cat 2>/dev/null %s/history/%s", gateway->state, pipeline).text, NULL, 10);
+}
+
 TEST(a_job_is_known_by_its_mark_and_a_fault_outlasts_a_crash)
 {
     struct gateway *a = gateway_with_units("a", 2);
@@ -93,8 +99,11 @@ TEST(a_job_is_known_by_its_mark_and_a_fault_outlasts_a_crash)
     WAIT_FOR(get(a, "/v1/report?job=77").status == 200);
     unlink(tree_path(a, "hfi1_1"));
     WAIT_FOR(count_of(get(a, "/v1/report?job=77").json, "causes"));
-    const char *written = format("cat %s/history/*.jobs1 | wc -c", a->state);
-    WAIT_FOR(strtol(shell("%s", written).text, NULL, 10) >= 64);
+    /* Of two more records, the second began after the unit had vanished. */
+    long steps = stored(a, "*.steps1 | grep -ao hfi1_1 | wc -l"),
+         stays = stored(a, "*.jobs1 | wc -c");
+    WAIT_FOR(stored(a, "*.steps1 | grep -ao hfi1_1 | wc -l") >= steps + 2 &&
+             stored(a, "*.jobs1 | wc -c") >= stays + 64);
     gateway_kill(a);
     unlink(mark);
     gateway_start(a);
