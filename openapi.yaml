@@ -385,7 +385,7 @@ paths:
   /v1/transfers:
     post:
       tags: [Transfers]
-      summary: Copy a file or a folder
+      summary: Copy, mirror, gather, verify or remove a file or a folder
       description: >
         Any gateway takes the request, and keeps it in its journal. The source and a single
         destination are checked first, if they can be reached.
@@ -473,6 +473,70 @@ paths:
         '200': {$ref: '#/components/responses/Transfer'}
         '202': {$ref: '#/components/responses/Transfer'}
         default: {$ref: '#/components/responses/Problem'}
+  /v1/transfers/{id}/changes:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      tags: [Transfers]
+      summary: What a dry run would change, a mirror has deleted, or a verify has found
+      description: In pages of 1,000, or up to 10,000. A transfer keeps at most 100,000.
+      operationId: listChanges
+      x-access: read
+      x-users: true
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: A page. The list grows while the transfer runs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [changes, next_cursor, cut]
+                properties:
+                  next_cursor: {$ref: '#/components/schemas/Cursor'}
+                  cut: {type: boolean, description: 'There were more, or an end runs the first release.'}
+                  changes:
+                    type: array
+                    items:
+                      type: object
+                      required: [node, path, change]
+                      properties:
+                        node: {type: string}
+                        path: {type: string, description: 'Below the top of the tree, which is `.` itself.'}
+                        change: {enum: [create, replace, delete, missing, extra, differs]}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/passing:
+    get:
+      tags: [Transfers]
+      summary: What this node sends, relays, receives or removes now, whoever drives it
+      operationId: listPassing
+      x-access: read
+      x-users: true
+      responses:
+        '200':
+          description: One for each end of an attempt on this node.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [attempts]
+                properties:
+                  attempts:
+                    type: array
+                    items:
+                      type: object
+                      required: [transfer, kind, role, driver, user, peer, location]
+                      properties:
+                        transfer: {type: string, description: Its id at the driver.}
+                        kind: {enum: [copy, verify, remove]}
+                        role: {enum: [sends, relays, receives, removes]}
+                        driver: {type: [string, 'null'], description: Null if that runs the first release.}
+                        user: {type: [string, 'null']}
+                        peer: {type: [string, 'null'], description: The other end.}
+                        location: {type: string, description: '`export/path` on this node.'}
+        default: {$ref: '#/components/responses/Problem'}
   /v1/files:
     get:
       tags: [Files]
@@ -501,6 +565,8 @@ paths:
                       properties:
                         name: {type: string}
                         read_only: {type: boolean}
+                        bytes_free: {type: [integer, 'null'], description: As of the export's last probe.}
+                        bytes_total: {type: [integer, 'null']}
                         as_user: {type: boolean, description: It is one of `user_exports`.}
         default: {$ref: '#/components/responses/Problem'}
   /v1/files/{export}/{path}:
@@ -1145,6 +1211,36 @@ paths:
             application/json:
               schema: {type: object}
         default: {$ref: '#/components/responses/Problem'}
+    post:
+      tags: [Cluster]
+      summary: Drain or reload another node through this gateway
+      operationId: changeNode
+      x-access: write
+      parameters:
+        - {name: node, in: path, required: true, schema: {type: string}, description: A peer or this node.}
+        - {name: route, in: query, required: true, schema: {enum: [/v1/drain, /v1/reload]}}
+      responses:
+        '200':
+          description: That route's reply.
+          content:
+            application/json:
+              schema: {type: object}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      tags: [Cluster]
+      summary: Undo another node's drain through this gateway
+      operationId: undrainNode
+      x-access: write
+      parameters:
+        - {name: node, in: path, required: true, schema: {type: string}, description: A peer or this node.}
+        - {name: route, in: query, required: true, schema: {enum: [/v1/drain]}}
+      responses:
+        '200':
+          description: That route's reply.
+          content:
+            application/json:
+              schema: {type: object}
+        default: {$ref: '#/components/responses/Problem'}
   /:
     get:
       tags: [Dashboard]
@@ -1423,17 +1519,21 @@ components:
     TransferState: {enum: [queued, running, succeeded, failed, cancelled]}
     TransferRequest:
       type: object
-      required: [source, destination]
+      required: [destination]
       properties:
-        source: {type: string, description: '`node:export/path`, or `node:/absolute/path`.', examples: ['a:data/x']}
+        kind:
+          enum: [copy, verify, remove]
+          default: copy
+          description: A verify compares by checksum, writes nothing, and fails if anything differs. A remove has only a destination.
+        source: {type: [string, 'null'], description: '`node:export/path`, or `node:/absolute/path`. With a hostlist, and `{node}` in the destination, it is a gather.', examples: ['a:data/x']}
         destination:
           type: string
           description: The copy itself; missing parents are made. A file goes into a destination that ends in a slash. The node may be a hostlist.
           examples: ['n[01-64]:data/y']
         existing:
-          enum: [replace, update, checksum, keep]
+          enum: [replace, update, checksum, keep, newer]
           default: replace
-          description: '`update` skips files of the same size and mtime, `checksum` of the same content, `keep` all that exist.'
+          description: '`update` skips files of the same size and mtime, `checksum` of the same content, `keep` all that exist, `newer` as `update` and those with a later mtime.'
         exclude:
           type: array
           items: {type: string}
@@ -1441,6 +1541,15 @@ components:
           description: Globs. One with a slash inside matches the path below the source, any other a name; a last slash means folders only.
         dry_run: {type: boolean, default: false, description: 'Count what would be copied, and write nothing.'}
         dereference: {type: boolean, default: true, description: 'With false, a symlink that is named as either end is not followed, so the link itself is copied.'}
+        delete: {type: boolean, default: false, description: 'Mirror: after the copy, delete what the source lacks.'}
+        max_delete: {type: [integer, 'null'], minimum: 0, description: 'If more entries would go from a node, delete none there.'}
+        files:
+          type: array
+          items: {type: string}
+          description: Only these paths below the source, up to 100,000. A folder is taken whole. Replies give `files_listed`.
+        recursive: {type: boolean, default: false, description: A remove may remove a folder.}
+        force: {type: boolean, default: false, description: 'For a remove, a path that is gone is no error.'}
+        skip_unavailable: {type: boolean, default: false, description: 'Leave out a node that is down, drained or unmounted, and name it in `warnings`.'}
         preserve:
           type: array
           items: {enum: [group, acl, owner]}
@@ -1460,7 +1569,8 @@ components:
       type: object
       required: [node, path, code, detail]
       properties:
-        node: {type: [string, 'null'], description: The destination that it concerns.}
+        node: {type: [string, 'null'], description: The node where it happened.}
+        target: {type: string, description: 'The entry of `destinations` that it belongs to, if that is another node''s.'}
         path: {type: [string, 'null'], description: Below the source. Null if it concerns no one file.}
         code: {type: string}
         detail: {type: string}
@@ -1483,7 +1593,13 @@ components:
             lanes: {type: integer, description: The lanes that it is striped over.}
             topology: {enum: [direct, chain, tree]}
             bytes_total: {type: [integer, 'null'], description: Of one copy. Null until the source is counted.}
-            bytes_done: {type: integer, description: In place or skipped; the mean over the destinations that are written.}
+            bytes_done: {type: integer, description: In place or skipped; the mean over the destinations that are written, or the sum of a gather.}
+            bytes_skipped: {type: integer, description: 'Of those done, the ones that `existing` left alone.'}
+            files_listed: {type: [integer, 'null'], description: 'The paths in `files`, without repeats.'}
+            deleted: {type: integer, description: 'Entries that a mirror or a remove has deleted, or would; the sum over the nodes.'}
+            differences: {type: integer, description: Paths that a verify has found; the sum over the nodes.}
+            changes: {type: integer, description: The length of its list of changes.}
+            changes_cut: {type: boolean, description: That list is not whole.}
             bytes_sent: {type: integer, description: 'Payload that left the source, repeats included.'}
             files_total: {type: [integer, 'null'], description: Files and links; folders do not count.}
             files_done: {type: integer}
@@ -1515,17 +1631,18 @@ components:
                 type: object
                 required: [code, detail, count]
                 properties:
-                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, group_lost, owner_lost, links_differ, not_encrypted]}
+                  code: {type: string, examples: [attributes_lost, acl_lost, mode_lost, group_lost, owner_lost, links_differ, source_grew, not_deleted, nodes_skipped, not_encrypted]}
                   detail: {type: [string, 'null'], description: Of the first.}
                   count: {type: integer, description: The sum over the destinations.}
             destinations:
               type: array
+              description: One for each destination or, in a gather, for each source.
               items:
                 type: object
                 required: [node, state, bytes_done, files_done]
                 properties:
                   node: {type: string}
-                  state: {$ref: '#/components/schemas/TransferState'}
+                  state: {enum: [queued, running, succeeded, failed, cancelled, skipped]}
                   via: {type: [string, 'null'], description: The node that sends to it.}
                   transport: {type: [string, 'null']}
                   shared_with:
@@ -1535,6 +1652,10 @@ components:
                   files_done: {type: integer}
                   files_skipped: {type: integer}
                   files_failed: {type: integer}
+                  bytes_skipped: {type: integer}
+                  deleted: {type: integer}
+                  differences: {type: integer}
+                  changes: {type: integer}
                   attempts: {type: integer}
                   error: {$ref: '#/components/schemas/Error'}
     FileType: {enum: [file, folder, symlink, other, null]}

@@ -27,11 +27,24 @@ static struct list list_at(const void *member)
 void *list_append(void *member, size_t item_size)
 {
     struct list list = list_at(member);
-    list.items = reallocarray(list.items, ++list.count, item_size);
+    list.items = array_grow(list.items, ++list.count, item_size);
     if (!list.items)
         return NULL;
     memcpy(member, &list, sizeof list);
     return memset(list.items + (list.count - 1) * item_size, 0, item_size);
+}
+
+void list_move(void *to, void *from, size_t item_size)
+{
+    struct list list = list_at(to), more = list_at(from);
+    list.items = more.count ? array_grow(list.items, list.count + more.count, item_size) : NULL;
+    if (!list.items)
+        return;
+    memcpy(list.items + list.count * item_size, more.items, more.count * item_size);
+    list.count += more.count;
+    memcpy(to, &list, sizeof list);
+    free(more.items);
+    memset(from, 0, sizeof more);
 }
 
 void string_set(char **string, const char *text)

@@ -109,6 +109,9 @@ bool field_is_unset(const struct field *field, const void *owner);
 
 /* Adds a zeroed item to a LIST_OF, and returns it; NULL if memory is short. */
 #define LIST_APPEND(list) ((__typeof__((list).items))list_append(&(list), sizeof *(list).items))
-void *list_append(void *list, size_t item_size);
+void *list_append(void *member, size_t item_size);
+/* Moves all items of one LIST_OF to the end of another. If memory is short, none is moved. */
+#define LIST_MOVE(to, from) list_move(&(to), &(from), sizeof *(to).items)
+void list_move(void *to, void *from, size_t item_size);
 /* Sets a FIELD_STRING to a copy of `text`; to NULL for "", or if memory is short. */
 void string_set(char **string, const char *text);

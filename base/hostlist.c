@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,9 +12,16 @@ enum {
     SLOTS = 4 * HOSTLIST_MOST - 3 /* a prime */
 };
 
+void *array_grow(void *items, size_t count, size_t item_size)
+{
+    if (items && malloc_usable_size(items) / item_size >= count)
+        return items;
+    return reallocarray(items, count + count / 2, item_size);
+}
+
 bool strings_add(struct strings *list, const char *text, size_t length, struct error *err)
 {
-    char **items = reallocarray(list->items, list->count + 1, sizeof(char *));
+    char **items = array_grow(list->items, list->count + 1, sizeof(char *));
     if (!items)
         return fail_memory(err);
     list->items = items;
@@ -148,4 +156,56 @@ bool hostlist_fill(const char *pattern, const char *name, char *text, size_t siz
         }
     }
     return used < size;
+}
+
+static size_t stem_length(const char *name)
+{
+    size_t length = strlen(name);
+    while (length && name[length - 1] >= '0' && name[length - 1] <= '9')
+        length--;
+    return length;
+}
+
+static bool same_stem(const char *one, const char *other)
+{
+    size_t stem = stem_length(one);
+    return one[stem] && other[stem_length(other)] && stem == stem_length(other) &&
+           !strncmp(one, other, stem);
+}
+
+/* Whether `next` is what a range that starts at `first` gives `steps` later. */
+static bool continues(const char *first, size_t steps, const char *next)
+{
+    char number[32];
+    snprintf(number, sizeof number, "%0*llu", (int)strlen(first),
+             strtoull(first, NULL, 10) + steps);
+    return !strcmp(number, next);
+}
+
+char *hostlist_fold(const struct strings *names)
+{
+    char *text = NULL, **items = names->items;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    for (size_t i = 0, end; out && i < names->count; i = end) {
+        size_t stem = stem_length(items[i]);
+        for (end = i + 1; end < names->count && same_stem(items[i], items[end]);)
+            end++;
+        fprintf(out, "%s%.*s", i ? "," : "", (int)stem, items[i]);
+        for (size_t first = i, last; first < end; first = last + 1) {
+            for (last = first; last + 1 < end && continues(items[first] + stem, last + 1 - first,
+                                                           items[last + 1] + stem);)
+                last++;
+            fprintf(out, "%s%s%s%s",
+                    first > i     ? ","
+                    : end - i > 1 ? "["
+                                  : "",
+                    items[first] + stem, last > first ? "-" : "",
+                    last > first ? items[last] + stem : "");
+        }
+        fputs(end - i > 1 ? "]" : "", out);
+    }
+    if (out)
+        fclose(out);
+    return text;
 }

@@ -12,6 +12,8 @@ struct strings {
     size_t count;
 };
 
+/* As reallocarray, but it leaves room to spare, so that adding one at a time stays cheap. */
+void *array_grow(void *items, size_t count, size_t item_size);
 bool strings_add(struct strings *list, const char *text, size_t length, struct error *err);
 void strings_free(struct strings *list);
 
@@ -22,3 +24,6 @@ bool hostlist_expand(const char *text, struct strings *names, struct error *err)
  * "{number}". False if the result does not fit.
  */
 bool hostlist_fill(const char *pattern, const char *name, char *text, size_t size);
+/* The names as one hostlist, with runs of numbers folded. The caller frees it; NULL without memory.
+ */
+char *hostlist_fold(const struct strings *names);

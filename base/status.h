@@ -54,7 +54,8 @@
     X(TIMEOUT, "timed_out", 504, "No answer in time")                                              \
     X(DEADLINE, "deadline_exceeded", 504, "The deadline has passed")                               \
     X(NO_SPACE, "no_space", 507, "No space left")                                                  \
-    X(NOT_MOUNTED, "export_not_mounted", 503, "The export is not mounted")
+    X(NOT_MOUNTED, "export_not_mounted", 503, "The export is not mounted")                         \
+    X(DIFFERS, "differs", 409, "The copy differs from its source")
 
 enum status {
 #define X(name, code, http, title) STATUS_##name,

@@ -63,8 +63,11 @@ static const char *as_name(const json_t *entry)
 
 static enum exit_status run_ls(char **operands)
 {
-    static const struct column exports[] = {
-        {"EXPORT", .path = "name"}, {"ACCESS", "read_only", .format = as_access}, {0}};
+    static const struct column exports[] = {{"EXPORT", .path = "name"},
+                                            {"ACCESS", "read_only", .format = as_access},
+                                            {"FREE", "bytes_free", as_size, true},
+                                            {"SIZE", "bytes_total", as_size, true},
+                                            {0}};
     static const struct column entries[] = {
         {"TYPE", .path = "type"},        {"MODE", .path = "mode"},
         {"SIZE", "size", as_size, true}, {"MODIFIED", "mtime", .format = as_time},
@@ -85,10 +88,11 @@ const struct command ls_command = {
     .most = 1,
     .summary = "List a node's exports, or a folder in one",
     .details = "LOCATION is NODE: for its exports, NODE:EXPORT/PATH or NODE:/ABSOLUTE/PATH.\n"
-               "Without NODE: it is on the gateway's own node.",
+               "Without NODE: it is on the gateway's own node. NODE may be a hostlist.",
     .examples = "ls\n"
                 "ls b:\n"
                 "ls b:scratch/run7",
     .options = {USER_OPTION},
     .run = run_ls,
+    .nodes = NODES_IN_OPERAND,
 };

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "cli/command.h"
+#include "cli/each_node.h"
 #include "cli/output.h"
 
 #include <errno.h>
@@ -22,29 +23,19 @@ static const struct command init_command = {
     .examples = "init 'n[01-64]'",
 };
 
-const struct command *const commands[] = {&cp_command,
-                                          &transfers_command,
-                                          &cancel_command,
-                                          &retry_command,
-                                          &ls_command,
-                                          &resolve_command,
-                                          &names_command,
-                                          &units_command,
-                                          &paths_command,
-                                          &peers_command,
-                                          &probe_command,
-                                          &linktest_command,
-                                          &why_command,
-                                          &doctor_command,
-                                          &check_command,
-                                          &ping_command,
-                                          &drain_command,
-                                          &config_command,
-                                          &token_command,
-                                          &reload_command,
-                                          &serve_command,
-                                          &init_command,
-                                          NULL};
+const struct command *const commands[] = {&cp_command,        &sync_command,
+                                          &verify_command,    &rm_command,
+                                          &transfers_command, &cancel_command,
+                                          &retry_command,     &ls_command,
+                                          &resolve_command,   &names_command,
+                                          &units_command,     &paths_command,
+                                          &peers_command,     &probe_command,
+                                          &linktest_command,  &why_command,
+                                          &doctor_command,    &check_command,
+                                          &ping_command,      &drain_command,
+                                          &config_command,    &token_command,
+                                          &reload_command,    &serve_command,
+                                          &init_command,      NULL};
 
 const struct command *command_find(const char *name)
 {
@@ -89,7 +80,7 @@ static enum exit_status run(const struct command *command, int argc, char **argv
     if (count < command->fewest || count > command->most)
         quit_with(STATUS_INVALID, "too %s arguments. Usage: psmgate %s [OPTION]... %s",
                   count < command->fewest ? "few" : "many", command->name, command->operands);
-    return command->run(operands);
+    return run_on_each_node(command, operands);
 }
 
 static enum exit_status dispatch(int argc, char **argv)

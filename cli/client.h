@@ -6,7 +6,7 @@
 struct api_call {
     const char *method; /* GET if NULL */
     const char *path;
-    const char *node; /* for a GET: the peer to pass it on to */
+    const char *node; /* the peer to pass it on to */
     const json_t *body;
     const char *header;
     double held;    /* seconds for which the gateway is asked to hold the request */

@@ -21,6 +21,11 @@ struct command {
     const char *examples;                     /* one a line, each without "psmgate" */
     struct cli_option options[24];            /* ends with an empty row */
     enum exit_status (*run)(char **operands); /* NULL-terminated; NULL if main() runs the command */
+    enum {
+        ONE_NODE,
+        NODES_IN_OPTION, /* --node may be a hostlist */
+        NODES_IN_OPERAND
+    } nodes;
     /* Reports a failure and gives the exit status, where a monitor fixes its own. Optional. */
     int (*report_failure)(const char *detail);
 };
@@ -28,7 +33,8 @@ struct command {
 extern const struct command cp_command, transfers_command, cancel_command, retry_command,
     ls_command, units_command, paths_command, resolve_command, names_command, peers_command,
     probe_command, drain_command, doctor_command, check_command, config_command, reload_command,
-    ping_command, token_command, why_command, linktest_command;
+    ping_command, token_command, why_command, linktest_command, sync_command, verify_command,
+    rm_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
@@ -38,6 +44,10 @@ extern const struct cli_option common_options[];
     for (const struct command *const *(each) = commands; *(each); (each)++)
 #define FOR_EACH_OPTION(each, options)                                                             \
     for (const struct cli_option *(each) = (options); (each)->name; (each)++)
+#define NODES_OPTION                                                                               \
+    {                                                                                              \
+        "node", 0, "NODES", "Ask these peers, a hostlist, through the gateway."                    \
+    }
 #define USER_OPTION                                                                                \
     {                                                                                              \
         "user", 0, "NAME", "For an administrator: act for this user."                              \
@@ -57,6 +67,7 @@ char **options_parse(const struct command *command, int argc, char **argv);
 bool option_given(const char *name);
 /* The last value, or NULL. */
 const char *option_text(const char *name);
+void option_replace(const char *name, const char *value);
 /* Every value, as an array, or NULL. */
 json_t *option_list(const char *name);
 /* Each gives `otherwise` for an option that is absent, and quits on a bad value. */

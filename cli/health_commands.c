@@ -13,6 +13,22 @@ enum {
     LONGEST_VERDICT = 200
 };
 
+/* A fix is worded for the API. Here it names the command, where a route has one. */
+static const char *with_commands(const char *text)
+{
+    static const char *const names[][2] = {
+        {"GET /v1/units/{name}/contexts", "psmgate units --holders"},
+        {"GET /v1/units,", "psmgate units,"},
+        {"GET /v1/health", "psmgate check"},
+        {"GET /v1/doctor", "psmgate doctor"},
+        {"GET /v1/transports", "psmgate doctor"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        for (const char *at; (at = strstr(text, names[i][0]));)
+            text = text_printf("%.*s%s%s", (int)(at - text), text, names[i][1],
+                               at + strlen(names[i][0]));
+    return text;
+}
+
 static enum exit_status run_doctor(char **operands)
 {
     json_t *report = api_do((struct api_call){.path = with_query("/v1/doctor", "peer", operands[0]),
@@ -30,7 +46,7 @@ static enum exit_status run_doctor(char **operands)
         say("%-7s  %-*s  %s", strcmp(outcome, "failed") ? outcome : "FAILED", widest,
             text_at(check, "name"), text_at(check, "detail"));
         if (*text_at(check, "fix"))
-            say("%-7s  %*s  %s", "", widest, "fix:", text_at(check, "fix"));
+            say("%-7s  %*s  %s", "", widest, "fix:", with_commands(text_at(check, "fix")));
     }
     say_if_simulated(report);
     return status;
@@ -45,8 +61,9 @@ const struct command doctor_command = {
     .examples = "doctor\n"
                 "doctor b\n"
                 "doctor --node b c",
-    .options = {NODE_OPTION},
+    .options = {NODES_OPTION},
     .run = run_doctor,
+    .nodes = NODES_IN_OPTION,
 };
 
 /* Nagios's exit statuses. */
@@ -116,9 +133,10 @@ const struct command check_command = {
     .examples = "check\n"
                 "check --units 2",
     .options = {{"units", 0, "NUMBER", "With fewer active units, the node is critical."},
-                NODE_OPTION},
+                NODES_OPTION},
     .run = run_check,
     .report_failure = report_unknown,
+    .nodes = NODES_IN_OPTION,
 };
 
 static int report_dead(const char *detail)

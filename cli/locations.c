@@ -37,15 +37,35 @@ const char *local_path(const char *path)
     return text_printf("%s/%s", resolved(text_printf("%.*s", (int)(name - path), path)), name);
 }
 
-const char *location_for_api(const char *location)
+static const char *on_this_node(const char *location, const char *path)
 {
-    if (location_has_node(location))
-        return location;
-    const char *path = local_path(location);
     const char *node = text_at(api_do((struct api_call){.path = "/v1/node"}), "name");
     if (!api_is_on_this_host())
         quit_with(STATUS_INVALID,
                   "'%.200s' has no node, and the gateway, %s, is on another host: write NODE:PATH",
                   location, node);
     return text_printf("%s:%s", node, path);
+}
+
+const char *location_for_api(const char *location)
+{
+    return location_has_node(location) ? location : on_this_node(location, local_path(location));
+}
+
+const char *location_to_remove(const char *location)
+{
+    const char *rest = location;
+    if (location_has_node(location))
+        return location;
+    while (text_starts(rest, "./") || text_starts(rest, "../"))
+        rest += strcspn(rest, "/") + strspn(strchr(rest, '/'), "/");
+    char *trimmed = text_printf("%s", rest);
+    for (size_t length = strlen(trimmed); length && trimmed[length - 1] == '/';)
+        trimmed[--length] = '\0';
+    const char *name = basename(trimmed);
+    if (!*name || !strcmp(name, ".") || !strcmp(name, ".."))
+        quit_with(STATUS_INVALID, "'%.200s' is not removed: name the folder itself", location);
+    const char *start =
+        *rest == '/' ? "" : resolved(text_printf("%.*s", (int)(rest - location), location));
+    return on_this_node(location, text_printf("%s/%s", start, trimmed + (*rest == '/')));
 }

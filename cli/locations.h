@@ -8,3 +8,6 @@ bool location_has_node(const char *location);
 const char *local_path(const char *path);
 /* As the API takes it. One with no node is a path on this host, whose gateway it must be. */
 const char *location_for_api(const char *location);
+/* The same with no symlink resolved, so that the gateway sees each that a remove must not follow.
+ */
+const char *location_to_remove(const char *location);

@@ -118,7 +118,8 @@ static enum exit_status run_drain(char **operands)
     if (option_given("show") + option_given("undo") + option_given("jobs") > 1)
         quit_with(STATUS_INVALID, "give only one of --show, --undo and --jobs");
     json_t *reply = api_do(
-        (struct api_call){method, .path = option_given("jobs") ? "/v1/drain/jobs" : "/v1/drain"});
+        (struct api_call){method, .path = option_given("jobs") ? "/v1/drain/jobs" : "/v1/drain",
+                          .node = option_text("node")});
     bool drained = bool_at(reply, "drained"),
          by_jobs = json_array_size(member(reply, "holds")) > drained;
     if (shown_as_json(reply))
@@ -140,8 +141,10 @@ const struct command drain_command = {
                 "drain --undo",
     .options = {{"undo", 0, NULL, "Let the paused transfers go on."},
                 {"show", 0, NULL, "Change nothing, and list who holds the node."},
-                {"jobs", 0, NULL, "For Slurm's hooks: take up the marks in job_dir now."}},
+                {"jobs", 0, NULL, "For Slurm's hooks: take up the marks in job_dir now."},
+                NODES_OPTION},
     .run = run_drain,
+    .nodes = NODES_IN_OPTION,
 };
 
 static json_t *find_setting(const json_t *settings, const char *given)
@@ -199,14 +202,16 @@ const struct command config_command = {
     .examples = "config --changed\n"
                 "config --node b max_endpoints",
     .options = {{"changed", 0, NULL, "Leave out the settings that have their default."},
-                NODE_OPTION},
+                NODES_OPTION},
     .run = run_config,
+    .nodes = NODES_IN_OPTION,
 };
 
 static enum exit_status run_reload(char **operands)
 {
     (void)operands;
-    json_t *reply = api_do((struct api_call){"POST", .path = "/v1/reload"});
+    json_t *reply =
+        api_do((struct api_call){"POST", .path = "/v1/reload", .node = option_text("node")});
     if (shown_as_json(reply))
         return EXIT_OK;
     const json_t *changed = member(reply, "changed"), *later = member(reply, "needs_restart");
@@ -222,5 +227,7 @@ const struct command reload_command = {
     .summary = "Make the gateway read its settings, tokens and certificates anew",
     .details = "Transfers go on. If a file is bad, the old settings stay in force.",
     .examples = "reload",
+    .options = {NODES_OPTION},
     .run = run_reload,
+    .nodes = NODES_IN_OPTION,
 };

@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    MOST_OPTIONS = 24,
+    MOST_OPTIONS = 32,
     FIRST_CODE = 256 /* getopt's codes for options that have no letter */
 };
 
@@ -105,6 +105,11 @@ int skip_common_options(int first, int argc, char **argv)
         }
     }
     return first;
+}
+
+void option_replace(const char *name, const char *value)
+{
+    json_object_set_new(given, name, json_pack("[s]", value));
 }
 
 bool option_given(const char *name)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/client.h"
+#include "cli/outcome.h"
 #include "cli/output.h"
 
 #include <inttypes.h>
@@ -10,6 +11,7 @@
 #include <sys/param.h>
 
 #define POLL_SECONDS 0.25
+#define FIRST_WAIT 0.25 /* a small copy ends within this, and needs no second request */
 enum {
     LONGEST_LINE_GAP = 30, /* seconds; plain lines start a second apart, and thin out to this */
     SHORTEST_BAR = 10,
@@ -170,77 +172,26 @@ json_t *transfer_follow(json_t *transfer)
     return transfer;
 }
 
-static void print_notes(const json_t *notes, const char *kind,
-                        void (*print)(const char *format, ...))
-{
-    for (size_t i = 0; i < json_array_size(notes); i++) {
-        const json_t *each = json_array_get(notes, i);
-        const char *node = text_at(each, "node"), *path = text_at(each, "path");
-        print("%s: %s%s%s%s%s", kind, node, *node ? ": " : "", path, *path ? ": " : "",
-              text_at(each, "detail"));
-    }
-}
-
-static void print_warnings(const json_t *warnings, void (*print)(const char *format, ...))
-{
-    for (size_t i = 0; i < json_array_size(warnings); i++) {
-        const json_t *warning = json_array_get(warnings, i);
-        int64_t count = int_at(warning, "count");
-        print("warning: %s%s", text_at(warning, "detail"),
-              count > 1 ? text_printf(" (%s)", counted(count, "time")) : "");
-    }
-}
-
-void transfer_print_notes(const json_t *transfer, void (*print)(const char *format, ...))
-{
-    print_notes(member(transfer, "skipped"), "skipped", print);
-    print_warnings(member(transfer, "warnings"), print);
-    print_notes(member(transfer, "errors"), "error", print);
-}
-
-static const char *run_text(const json_t *transfer)
-{
-    double started, finished;
-    const char *text = "";
-    if (clock_parse(text_at(transfer, "started_at"), &started) &&
-        clock_parse(text_at(transfer, "finished_at"), &finished))
-        text = text_printf(" in %s", duration_text(MAX(finished - started, 0)));
-    if (int_at(transfer, "bytes_sent") && json_is_number(member(transfer, "bytes_per_second")))
-        text = text_printf("%s, %s", text, as_rate(member(transfer, "bytes_per_second")));
-    if (*text_at(transfer, "transport"))
-        text = text_printf("%s over %s", text, text_at(transfer, "transport"));
-    return text;
-}
-
-static void print_success(const json_t *transfer)
-{
-    int64_t skipped = int_at(transfer, "files_skipped");
-    int64_t nodes = (int64_t)json_array_size(member(transfer, "destinations"));
-    bool dry = bool_at(transfer, "dry_run");
-    /* bytes_done counts skipped files too, so it is the size of the copy only if there is none. */
-    const char *size = skipped ? "" : text_printf(" (%s)", as_size(member(transfer, "bytes_done")));
-    say("%s %s%s%s%s%s", dry ? "Would copy" : "Copied",
-        counted(int_at(transfer, "files_done") - skipped, "file"), size,
-        nodes > 1 ? text_printf(" to %s", counted(nodes, "node")) : "",
-        dry ? "" : run_text(transfer),
-        skipped ? text_printf("; %" PRId64 " already there", skipped) : "");
-    if (*text_at(transfer, "fallback"))
-        note("A better transport was not used: %s", text_at(transfer, "fallback"));
-}
-
 enum exit_status transfer_report(const json_t *transfer)
 {
-    bool as_json = shown_as_json(transfer);
-    transfer_print_notes(transfer, note);
-    if (state_is(transfer, "succeeded")) {
-        if (!as_json && !option_given("quiet"))
-            print_success(transfer);
+    if (transfer_print_outcome(transfer))
         return EXIT_OK;
-    }
-    int64_t failed = int_at(transfer, "files_failed");
-    note("psmgate: the transfer %s with %s done%s; to go on: psmgate retry %s",
-         state_is(transfer, "cancelled") ? "was cancelled" : "failed",
-         counted(int_at(transfer, "files_done"), "file"),
-         failed ? text_printf(" and %" PRId64 " failed", failed) : "", text_at(transfer, "id"));
     return caught && state_is(transfer, "cancelled") ? EXIT_SIGNALLED + caught : EXIT_FAILED;
+}
+
+enum exit_status transfer_start(struct api_call call)
+{
+    bool detach = option_given("detach");
+    if (caught)
+        return EXIT_SIGNALLED + caught;
+    if (!detach)
+        cancel_on_signal();
+    call.method = "POST";
+    call.held = detach ? 0 : FIRST_WAIT;
+    json_t *transfer = api_do(call);
+    if (!detach)
+        return transfer_report(transfer_follow(transfer));
+    if (!shown_as_json(transfer))
+        say("%s", text_at(transfer, "id"));
+    return EXIT_OK;
 }

@@ -21,7 +21,7 @@ static void take_field(char **rest, char *field, size_t size)
     field[used] = '\0';
 }
 
-void mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg)
+bool mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg)
 {
     FILE *table = fopen("/proc/self/mountinfo", "re");
     struct mount mount;
@@ -39,9 +39,11 @@ void mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg
         take_field(&rest, mount.source, sizeof mount.source);
         visit(arg, &mount);
     }
+    bool whole = table && feof(table);
     free(line);
     if (table)
         fclose(table);
+    return whole;
 }
 
 /* The mounts on the way to a path, hidden ones too. */

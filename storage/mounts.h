@@ -12,7 +12,8 @@ struct mount {
     char point[PATH_MAX];
 };
 
-void mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg);
+/* False with errno if the table could not be read whole. */
+bool mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg);
 /* The id of the mount that an absolute path with no symlink in it is on, or -1. */
 long mount_id(const char *path);
 

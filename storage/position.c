@@ -163,9 +163,9 @@ bool position_find(const struct root *root, const char *path, int flags, struct 
     snprintf(search.path, sizeof search.path, "%s%s%s", root->folder,
              root->folder[1] && *place.path ? "/" : "", place.path);
     search.mount = mount_id(search.path);
-    mounts_visit(add_own_mount, &search);
-    if (position->extents.count)
-        mounts_visit(add_mount_below, &search);
+    if (!mounts_visit(add_own_mount, &search) ||
+        (position->extents.count && !mounts_visit(add_mount_below, &search)))
+        return fail_errno(err, "cannot read the table of mounts");
     return search.ok;
 }
 

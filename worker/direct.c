@@ -65,6 +65,14 @@ bool direct_open(struct direct *direct, int setting, int fd, int access, uint64_
     return true;
 }
 
+void direct_pass_cache(struct direct *direct, int fd)
+{
+    if (direct && direct->fd >= 0)
+        direct->asks_cache = false;
+    else
+        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
 ssize_t direct_read(struct direct *direct, int fd, void *buffer, size_t size, off_t offset)
 {
     if (direct->fd < 0 || offset % DIRECT_ALIGNMENT)

@@ -34,6 +34,8 @@ struct direct {
  */
 bool direct_open(struct direct *direct, int setting, int fd, int access, uint64_t size,
                  struct error *err);
+/* For a verify: has reads of the file go to storage. `direct` may be NULL. */
+void direct_pass_cache(struct direct *direct, int fd);
 /* As read_at and write_at on `fd`. */
 ssize_t direct_read(struct direct *direct, int fd, void *buffer, size_t size, off_t offset);
 bool direct_write(const struct direct *direct, int fd, const void *buffer, size_t size,

@@ -19,7 +19,7 @@ enum entry_type {
     ENTRY_FOLDER,
     ENTRY_SYMLINK,
     ENTRY_HARDLINK, /* `link` is the path of a file that was sent before */
-    /* These two never leave the sender. `link` is the detail, and `mode` the status. */
+    /* These two are not copied. `link` is the detail, and `mode` the status. */
     ENTRY_SPECIAL,
     ENTRY_ERROR,
 };
@@ -29,6 +29,7 @@ enum {
     ENTRY_ABSENT = 2,  /* a relay knows of it, but does not hold the source's content */
     ENTRY_COMPARE = 4, /* open the existing file to check it, not a staged one */
     ENTRY_STRIPED = 8, /* each stripe sends its own ranges of it */
+    ENTRY_TRIED = 16,  /* the sender only opens it, to see that it could be sent */
 };
 
 struct entry_head {

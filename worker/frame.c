@@ -93,7 +93,7 @@ bool frame_parse(const uint8_t *message, size_t size, struct frame *frame, struc
     frame->crc = header_crc(frame, header);
     if (frame->crc != stated)
         return fail(err, STATUS_LANE_FAILED, "a frame's header is corrupt");
-    if (frame->version != FRAME_VERSION || frame->type > FRAME_REPLY ||
+    if (frame->version != FRAME_VERSION || frame->type > FRAME_PRUNE ||
         frame->outcome > OUTCOME_GONE || padded(frame->length) + header_size(frame) != size)
         return fail(err, STATUS_LANE_FAILED, "a frame's header is not valid");
     return true;

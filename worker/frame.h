@@ -31,6 +31,8 @@ enum frame_type {
     FRAME_ABANDON, /* it will not be; offset 1 keeps what is staged */
     FRAME_END,     /* everything was sent; offset 1 if some of it failed */
     FRAME_REPLY,
+    FRAME_PRUNE, /* a step of the search for extras; the reply names some, and is SEND until the end
+                  */
 };
 
 enum outcome {
@@ -43,6 +45,10 @@ enum outcome {
     OUTCOME_FAILED,  /* an error follows in the payload */
     OUTCOME_CORRUPT, /* the checksum is wrong: send it again */
     OUTCOME_GONE,    /* the stream has ended; an error follows */
+    /* The first release has none of these, which are only for the entries of a batch. */
+    OUTCOME_ABSENT,   /* as SEND, and nothing has its name: only for an offer with offset 1 */
+    OUTCOME_DIFFERS,  /* for a verify */
+    OUTCOME_DEFERRED, /* a mirror must first delete what is in its way */
 };
 
 struct frame {

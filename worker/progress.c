@@ -306,6 +306,8 @@ static void read_mail(void)
             connect_endpoint(message);
         else if (!strcmp(op, "start"))
             start_stream(message);
+        else if (!strcmp(op, "files"))
+            stream_take_files(message);
         else if (!strcmp(op, "abort"))
             stream_abort(hex_at(message, "id"));
         else if (!strcmp(op, "pace"))

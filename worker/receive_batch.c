@@ -41,8 +41,10 @@ static bool begin(struct batch *batch, struct task *task)
         batch->work[i].fd = -1;
         batch->work[i].err.code = STATUS_OK;
         request->reply_payload[i] = OUTCOME_DONE;
-        if (batch->entries[i].head.type > ENTRY_HARDLINK ||
-            !receiver_admits(batch->receiver, &batch->entries[i], &err))
+        if (batch->entries[i].head.type >
+                (request->frame.type == FRAME_OFFER ? ENTRY_SPECIAL : ENTRY_HARDLINK) ||
+            (batch->receiver->tree.plan.options.kind != KIND_VERIFY &&
+             !receiver_admits(batch->receiver, &batch->entries[i], &err)))
             batch->count = -1;
     }
     if (batch->count < 0)
@@ -71,11 +73,14 @@ void offer_work(struct task *task)
     if (!begin(&batch, task))
         return;
     struct landing landing = {.known = false};
+    bool tells_absent = batch.request->frame.offset;
+    batch.request->reply.offset = tells_absent;
     for (int i = 0; i < batch.count; i++) {
         struct error err;
         enum outcome outcome =
             offer_answer(batch.receiver, &batch.cursor, &landing, &batch.entries[i], &err);
-        batch.request->reply_payload[i] = (uint8_t)outcome;
+        batch.request->reply_payload[i] =
+            outcome == OUTCOME_ABSENT && !tells_absent ? OUTCOME_SEND : (uint8_t)outcome;
         if (outcome == OUTCOME_FAILED)
             batch.work[i].err = err;
     }

@@ -82,6 +82,7 @@ static bool foresee_sending(struct receiver *receiver, const struct infile *file
     struct landing landing = {.known = false};
     struct stat old;
     return !receiver->tree.plan.options.dry_run ||
+           receiver->tree.plan.options.kind == KIND_VERIFY ||
            dry_run_foresee(receiver, &landing, &file->entry, fstat(file->fd, &old) ? NULL : &old,
                            err);
 }
@@ -110,8 +111,12 @@ static bool open_to_compare(struct inbound *request, struct infile *file, struct
         file->verified = head->size;
         return true;
     }
-    return direct_open(&file->direct, worker.settings->direct_io, file->fd, O_RDONLY, head->size,
-                       err);
+    if (!direct_open(&file->direct, worker.settings->direct_io, file->fd, O_RDONLY, head->size,
+                     err))
+        return false;
+    if (tree->plan.options.kind == KIND_VERIFY)
+        direct_pass_cache(&file->direct, file->fd);
+    return true;
 }
 
 static bool open_file(struct inbound *request, struct infile *file, struct error *err)

@@ -176,7 +176,8 @@ static void serve(struct stream *stream, struct inbound *request)
     enum frame_type type = request->frame.type;
     request->item = NULL;
     request->content = 0;
-    if (!receiver->opened || (type == FRAME_END && receiver->requests) ||
+    if (!receiver->opened || ((type == FRAME_END || type == FRAME_PRUNE) && receiver->requests) ||
+        (type == FRAME_PRUNE && !receiver->tree.plan.finds_extras) ||
         (receiver->tree.plan.options.dry_run && (type == FRAME_PACK || type == FRAME_DATA))) {
         inbound_fail(request, OUTCOME_GONE,
                      &(struct error){STATUS_BAD_REPLY, "a frame out of turn"});
@@ -185,6 +186,8 @@ static void serve(struct stream *stream, struct inbound *request)
         receiver_work(receiver, request, NULL, offer_work);
     } else if (type == FRAME_PACK) {
         receiver_work(receiver, request, &receiver->packers, unpack_work);
+    } else if (type == FRAME_PRUNE) {
+        receiver_work(receiver, request, NULL, prune_work);
     } else if (type == FRAME_END) {
         receiver_work(receiver, request, NULL, end_work);
     } else {
@@ -209,6 +212,7 @@ static void release(struct stream *stream)
 {
     struct receiver *receiver = (struct receiver *)stream;
     infiles_free(receiver);
+    extras_free(&receiver->extras);
     close_fd(&receiver->feed.fd);
     close_fd(&receiver->folders.fd);
     spool_close(&receiver->spool);
@@ -229,5 +233,7 @@ struct stream *receiver_new(const struct start *start)
     receiver->folders = RECORDS_CLOSED;
     receiver->feed = RECORDS_CLOSED;
     receiver->packers.width = 8; /* enough for their syncs to overlap */
+    if (!extras_init(&receiver->extras, start, &receiver->opening))
+        stream_end(&receiver->stream, &receiver->opening);
     return &receiver->stream;
 }

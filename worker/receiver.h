@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "storage/excludes.h"
+#include "storage/prune.h"
 #include "storage/spool.h"
 #include "worker/records.h"
 #include "worker/tree.h"
@@ -31,6 +33,25 @@ struct forecast {
     size_t count;
 };
 
+/* The search for what the destination holds and the source lacks. */
+struct extras {
+    pthread_mutex_t lock; /* guards the keys and `err` until the search begins */
+    uint64_t *keys;       /* a hash of each path of the source */
+    size_t count;
+    bool source_has_some; /* below its top */
+    bool met_fault;       /* while it counted */
+    struct excludes excludes;
+    struct strings barred;
+    enum {
+        EXTRAS_UNSOUGHT,
+        EXTRAS_COUNTING,
+        EXTRAS_NAMING /* and deleting, for a real mirror */
+    } phase;
+    struct prune *prune;
+    int64_t found;
+    struct error err; /* the first */
+};
+
 struct receiver {
     struct stream stream;
     struct tree tree;
@@ -39,6 +60,7 @@ struct receiver {
     struct records feed;    /* for the nodes that this one relays to; closed if there are none */
     struct warnings warnings;
     struct forecast forecast;
+    struct extras extras;
     bool opened;
     struct task task;
     struct error opening;
@@ -106,6 +128,18 @@ bool dry_run_foresee(struct receiver *receiver, struct landing *landing, const s
 /* Whether the entry is to be sent. FAILED comes with an error. */
 enum outcome offer_answer(struct receiver *receiver, struct cursor *cursor, struct landing *landing,
                           const struct entry *entry, struct error *err);
+bool same_symlink(const struct place *place, const char *target);
+
+/* receive_verify.c. SKIPPED if they are the same, or DIFFERS, COMPARE or FAILED. */
+enum outcome verify_judge(const struct tree *tree, const struct place *place,
+                          const struct entry *entry, const struct stat *info, struct error *err);
+
+/* receive_prune.c */
+bool extras_init(struct extras *extras, const struct start *start, struct error *err);
+void extras_free(struct extras *extras);
+/* The source has that path. What has its name at the destination is then judged so. */
+void extras_note_source(struct receiver *receiver, const char *path, enum prune_verdict verdict);
+void prune_work(struct task *task);
 
 /* receive_staged.c */
 /* What the gateway's user may fill. */

@@ -88,7 +88,7 @@ static bool pack_entry(struct slot *slot, struct cursor *cursor, struct entry *e
     uint64_t walked_size = entry->head.size, available = 0;
     bool file = entry->head.type == ENTRY_FILE;
     bool opens = file || (entry->head.type == ENTRY_FOLDER && !source->follows);
-    int fd = opens ? source_open_entry(source, cursor, entry, &attributes, &wait, &err) : -1;
+    int fd = opens ? source_open_entry(source, cursor, entry, &attributes, &wait, NULL, &err) : -1;
     entry->head.data_size = file ? (uint32_t)walked_size : 0;
     entry->data = NULL;
 
@@ -100,7 +100,8 @@ static bool pack_entry(struct slot *slot, struct cursor *cursor, struct entry *e
         /* Asking for one byte more shows a file that is longer than its size says. */
         good = entry->head.size == walked_size &&
                pread(fd, data, walked_size + 1, 0) == (ssize_t)walked_size &&
-               source_check(source, fd, &entry->head, &available, &err) && available == walked_size;
+               source_check(source, fd, &entry->head, &available, NULL, &err) &&
+               available == walked_size;
     }
     close_fd(&fd);
     if (!fits && good && slot->frame.length)
@@ -118,6 +119,42 @@ static bool pack_entry(struct slot *slot, struct cursor *cursor, struct entry *e
     return true;
 }
 
+/* For a verify: a small file's checksum stands for its content. Any other is compared later. */
+static bool pack_checksum(struct slot *slot, struct cursor *cursor, struct entry *entry,
+                          uint8_t *state)
+{
+    const struct source *source = &sender_of(slot)->source;
+    uint8_t content[SMALL_FILE + 1];
+    uint64_t checksum, available;
+    struct entry opened = *entry;
+    struct attributes attributes;
+    struct error err;
+    double wait;
+    if (slot->frame.length + entry_size(entry) + sizeof checksum > worker.chunk_size)
+        return false;
+    int fd = entry->head.type == ENTRY_FILE && entry->head.size <= SMALL_FILE
+                 ? source_open_entry(source, cursor, &opened, &attributes, &wait, NULL, &err)
+                 : -1;
+    if (fd >= 0)
+        direct_pass_cache(NULL, fd);
+    if (fd >= 0 && pread(fd, content, entry->head.size + 1, 0) == (ssize_t)entry->head.size &&
+        source_check(source, fd, &opened.head, &available, NULL, &err)) {
+        checksum = hash_bytes(content, entry->head.size, 0);
+        entry->data = (const uint8_t *)&checksum;
+        entry->head.data_size = sizeof checksum;
+    }
+    close_fd(&fd);
+    slot->frame.length += (uint32_t)entry_encode(entry, slot->payload + slot->frame.length);
+    entry->data = NULL;
+    *state = PACKED;
+    return true;
+}
+
+static bool verifies(const struct sender *sender)
+{
+    return sender->source.tree.plan.options.kind == KIND_VERIFY;
+}
+
 static void pack_work(struct task *task)
 {
     struct slot *slot = (struct slot *)task;
@@ -127,11 +164,12 @@ static void pack_work(struct task *task)
     cursor_init(&cursor);
     slot->frame.length = 0;
     for (int i = 0; i < batch.count && !slot->err.code; i++)
-        if (slot->states[i] == WANTED &&
-            !pack_entry(slot, &cursor, &batch.entries[i], &slot->states[i]))
+        if (slot->states[i] == WANTED && !(verifies(sender_of(slot)) ? pack_checksum : pack_entry)(
+                                             slot, &cursor, &batch.entries[i], &slot->states[i]))
             break;
     cursor_close(&cursor);
-    slot_seal(slot, FRAME_PACK, slot->frame.length);
+    slot->frame.offset = verifies(sender_of(slot));
+    slot_seal(slot, verifies(sender_of(slot)) ? FRAME_OFFER : FRAME_PACK, slot->frame.length);
 }
 
 static void pack_then(struct task *task);
@@ -149,7 +187,7 @@ static void want(struct slot *slot, int index, struct entry *entry, enum outcome
     struct sender *sender = sender_of(slot);
     bool compare = outcome == OUTCOME_COMPARE, dry_run = sender->source.tree.plan.options.dry_run;
     if (entry->head.flags & ENTRY_ABSENT) {
-        sender_fail(sender, entry, &(struct error){STATUS_NOT_FOUND, "the relay lacks it"});
+        sender_fail(sender, entry, &(struct error){STATUS_NOT_FOUND, "the relay lacks it"}, true);
     } else if (compare && entry->head.flags & ENTRY_STRIPED) {
         return; /* left to the attempt that finishes the stripes' work */
     } else if (dry_run && entry->head.type != ENTRY_FILE) {
@@ -160,6 +198,24 @@ static void want(struct slot *slot, int index, struct entry *entry, enum outcome
     } else {
         slot->states[index] = WANTED;
     }
+}
+
+/* `tells_absent` is false for a receiver of the first release, whose plan is then not known. */
+static void take_outcome(struct slot *slot, int index, struct entry *entry, enum outcome outcome,
+                         bool tells_absent)
+{
+    struct sender *sender = sender_of(slot);
+    bool absent = outcome == OUTCOME_ABSENT, wanted = absent || outcome == OUTCOME_SEND;
+    if (verifies(sender) && (absent || outcome == OUTCOME_DIFFERS))
+        sender_change(sender, entry->path, absent ? CHANGE_MISSING : CHANGE_DIFFERS);
+    else if (wanted && tells_absent && sender->source.tree.plan.options.dry_run)
+        sender_change(sender, entry->path, absent ? CHANGE_CREATE : CHANGE_REPLACE);
+    if (outcome == OUTCOME_DEFERRED)
+        sender_defer(sender, entry);
+    else if (outcome == OUTCOME_COMPARE || (wanted && !verifies(sender)))
+        want(slot, index, entry, outcome);
+    else
+        sender_finish(sender, entry, outcome, sender_share(sender, &entry->head));
 }
 
 /* The reply to an offer or a pack: an outcome for each entry sent, then the errors. */
@@ -188,11 +244,9 @@ static void batch_replied(struct slot *slot, const struct frame *reply, const ui
         slot->states[i] = SETTLED;
         if (outcome == OUTCOME_FAILED) {
             errors += error_decode(&slot->err, payload + errors, reply->length - errors);
-            sender_fail(sender, entry, &slot->err);
-        } else if (outcome == OUTCOME_SEND || outcome == OUTCOME_COMPARE) {
-            want(slot, i, entry, outcome);
-        } else {
-            sender_finish(sender, entry, outcome, sender_share(sender, &entry->head));
+            sender_fail(sender, entry, &slot->err, false);
+        } else if (entry->head.type != ENTRY_SPECIAL) {
+            take_outcome(slot, i, entry, outcome, reply->offset);
         }
     }
     pack_rest(slot, batch.count);
@@ -212,7 +266,7 @@ static void pack_then(struct task *task)
         if (batch.entries[i].head.type == ENTRY_FILE)
             outfile_add(sender_of(slot), &batch.entries[i]);
         else
-            sender_fail(sender_of(slot), &batch.entries[i], &slot->err);
+            sender_fail(sender_of(slot), &batch.entries[i], &slot->err, true);
     }
     if (slot->frame.length)
         sender_send(slot, slot->content, batch_replied);
@@ -224,7 +278,7 @@ static void pack_then(struct task *task)
 static bool must_offer(const struct sender *sender)
 {
     const struct tree *tree = &sender->source.tree;
-    return tree->plan.resume || tree->plan.options.dry_run ||
+    return tree->plan.resume || tree->plan.finds_extras || tree->plan.options.dry_run ||
            tree->plan.options.existing != EXISTING_REPLACE;
 }
 
@@ -237,14 +291,19 @@ static void take_batch(struct slot *slot)
     for (int i = 0; i < batch.count; i++) {
         struct entry *entry = &batch.entries[i];
         slot->states[i] = SETTLED;
-        if (entry->head.type > ENTRY_HARDLINK) {
+        if (entry->head.type > ENTRY_HARDLINK && !sender->source.follows) {
             error_set(&slot->err, (enum status)entry->head.mode, "%s", entry->link);
-            sender_fail(sender, entry, &slot->err);
-            continue;
+            sender_fail(sender, entry, &slot->err, true);
         }
-        sender->seen.files += entry->head.type != ENTRY_FOLDER;
+        /* A special file is not copied, but one of that name at the destination is no extra. */
+        if (entry->head.type == ENTRY_ERROR ||
+            (entry->head.type == ENTRY_SPECIAL && !sender->source.tree.plan.finds_extras))
+            continue;
+        sender->seen.files += entry->head.type != ENTRY_FOLDER && entry->head.type != ENTRY_SPECIAL;
         sender->seen.bytes += sender_share(sender, &entry->head);
-        if (must_offer(sender)) {
+        if (verifies(sender)) {
+            slot->states[i] = WANTED;
+        } else if (must_offer(sender)) {
             slot->states[i] = PACKED;
             offered += entry_encode(entry, slot->payload + offered);
         } else {
@@ -252,6 +311,7 @@ static void take_batch(struct slot *slot)
         }
     }
     if (offered) {
+        slot->frame.offset = 1;
         slot_seal(slot, FRAME_OFFER, offered);
         sender_send(slot, 0, batch_replied);
     } else {

@@ -1,6 +1,9 @@
 /*
  * Sending a file chunk by chunk: open, chunks and holes, commit. Where the receiver has something
  * already, a chunk's checksum goes first, and the chunk only if that differs.
+ *
+ * A file that grows meanwhile, as a log does, is sent up to the size that it had, and then read
+ * again. If every checksum is the same, it was only appended to.
  */
 #include "base/file.h"
 #include "worker/sender.h"
@@ -38,7 +41,10 @@ struct outfile {
     uint64_t offset, data_end;  /* the next chunk, and the end of what is known to follow it */
     uint64_t counted, expected; /* its bytes in the sender's `done` and `seen` */
     struct error err;
-    bool differs; /* from the existing file that it is compared with */
+    bool err_is_own;
+    atomic_bool grew;
+    bool confirming; /* this is the second reading of one that grew */
+    bool differs;    /* from the existing file that it is compared with */
     uint8_t encoded[];
 };
 
@@ -49,7 +55,7 @@ void outfile_add(struct sender *sender, const struct entry *entry)
     struct outfile *file = calloc(1, sizeof *file + size);
     if (!file) {
         fail_memory(&err);
-        sender_fail(sender, entry, &err);
+        sender_fail(sender, entry, &err, true);
         return;
     }
     const uint8_t *at = file->encoded;
@@ -94,8 +100,10 @@ void outfiles_free(struct sender *sender)
 static struct outfile *let_go(struct slot *slot)
 {
     struct outfile *file = slot->item;
-    if (slot->err.code && !file->err.code)
+    if (slot->err.code && !file->err.code) {
         file->err = slot->err;
+        file->err_is_own = slot->err_is_own || slot->err.code == STATUS_SOURCE_CHANGED;
+    }
     file->busy--;
     file->exclusive &= file->busy > 0;
     slot_release(slot);
@@ -106,6 +114,19 @@ static void count(struct sender *sender, struct outfile *file, uint64_t bytes)
 {
     file->counted += bytes;
     sender->done.bytes += bytes;
+}
+
+/* NULL for a file that must not grow. */
+static atomic_bool *growth_of(const struct slot *slot)
+{
+    struct outfile *file = slot->item;
+    bool strict = sends_ahead(sender_of(slot)) || file->entry.head.flags & ENTRY_COMPARE;
+    return strict ? NULL : &file->grew;
+}
+
+static bool awaits_confirming(const struct outfile *file)
+{
+    return file->grew && !file->confirming && !file->err.code;
 }
 
 static bool tries_again(const struct sender *sender, const struct outfile *file)
@@ -120,12 +141,15 @@ static void give_up_or_repeat(struct sender *sender, struct outfile *file)
     sender->done.bytes -= file->counted;
     file->counted = 0;
     if (file->differs && !file->err.code && sender->source.tree.plan.options.dry_run) {
+        bool verifies = sender->source.tree.plan.options.kind == KIND_VERIFY;
+        sender_change(sender, file->entry.path, verifies ? CHANGE_DIFFERS : CHANGE_REPLACE);
         sender_finish(sender, &file->entry, OUTCOME_DONE, file->expected);
     } else if (!file->err.code || tries_again(sender, file)) {
         close_later(sender, file);
         if (file->differs)
             file->entry.head.flags &= (uint8_t)~ENTRY_COMPARE;
         file->phase = FILE_CLOSED;
+        file->grew = file->confirming = awaits_confirming(file);
         file->not_before = worker.now + (file->err.code ? 0.1 * file->tries : 0);
         file->tries -= !file->err.code;
         file->err.code = STATUS_OK;
@@ -133,7 +157,7 @@ static void give_up_or_repeat(struct sender *sender, struct outfile *file)
         return;
     } else if (!sender->source.follows || file->err.code != STATUS_SOURCE_CHANGED) {
         /* A relay skips a file that its sender abandoned: that is sent again, or the feed fails. */
-        sender_fail(sender, &file->entry, &file->err);
+        sender_fail(sender, &file->entry, &file->err, file->err_is_own);
     }
     forget(sender, file);
 }
@@ -144,10 +168,13 @@ static void close_replied(struct slot *slot, const struct frame *reply, const ui
     if (!sender_replied(slot, reply, payload))
         return;
     struct outfile *file = let_go(slot);
-    if (file->err.code || file->differs) {
+    if (file->err.code || file->differs || awaits_confirming(file)) {
         give_up_or_repeat(sender, file);
         return;
     }
+    if (file->confirming)
+        warnings_add(&sender->warnings, WARNING_SOURCE_GREW, file->entry.path,
+                     "it grew while it was read, and is copied as it was when that began");
     sender_finish(sender, &file->entry, reply->outcome, file->expected - file->counted);
     forget(sender, file);
 }
@@ -155,8 +182,11 @@ static void close_replied(struct slot *slot, const struct frame *reply, const ui
 static void send_close(struct slot *slot, struct outfile *file)
 {
     file->phase = FILE_CLOSING;
-    slot->frame.offset = tries_again(sender_of(slot), file);
-    slot_seal(slot, file->err.code || file->differs ? FRAME_ABANDON : FRAME_COMMIT, 0);
+    slot->frame.offset = tries_again(sender_of(slot), file) || awaits_confirming(file);
+    slot_seal(slot,
+              file->err.code || file->differs || awaits_confirming(file) ? FRAME_ABANDON
+                                                                         : FRAME_COMMIT,
+              0);
     sender_send(slot, 0, close_replied);
 }
 
@@ -171,7 +201,7 @@ static void chunk_work(struct task *task)
     if (count < 0)
         error_set_errno(&slot->err, "cannot read the source");
     else if (source_check(&sender_of(slot)->source, file->fd, &file->entry.head, &available,
-                          &slot->err) &&
+                          growth_of(slot), &slot->err) &&
              count != (ssize_t)frame->span)
         error_set(&slot->err, STATUS_SOURCE_CHANGED, "the source is shorter than its size says");
     slot_seal(slot, FRAME_DATA, frame->span);
@@ -182,10 +212,12 @@ static void chunk_replied(struct slot *slot, const struct frame *reply, const ui
     struct outfile *file = slot->item;
     if (!sender_replied(slot, reply, payload))
         return;
-    if (reply->outcome == OUTCOME_DONE) {
+    if (file->confirming && (reply->outcome == OUTCOME_SEND || slot->frame.type == FRAME_DATA)) {
+        error_set(&slot->err, STATUS_SOURCE_CHANGED, "the source kept changing while it was read");
+    } else if (reply->outcome == OUTCOME_DONE) {
         count(sender_of(slot), file, slot->frame.span);
         if (slot->frame.type == FRAME_CHECK && !(file->entry.head.flags & ENTRY_COMPARE) &&
-            file->tries == 1)
+            file->tries == 1 && !file->confirming)
             sender_of(slot)->bytes_found += slot->frame.span;
     } else if (reply->outcome == OUTCOME_SEND && file->entry.head.flags & ENTRY_COMPARE) {
         file->differs = true;
@@ -224,14 +256,14 @@ static void seek_work(struct task *task)
     const struct outfile *file = slot->item;
     const struct source *source = &sender_of(slot)->source;
     uint64_t end, data = slot->frame.offset, ignored;
-    if (!source_check(source, file->fd, &file->entry.head, &end, &slot->err))
+    if (!source_check(source, file->fd, &file->entry.head, &end, growth_of(slot), &slot->err))
         return;
     if (file->entry.head.flags & ENTRY_SPARSE && data < end) {
         off_t found = lseek(file->fd, (off_t)data, SEEK_DATA);
         data = found >= 0 ? MIN((uint64_t)found, end) : errno == ENXIO ? end : data;
         found = lseek(file->fd, (off_t)data, SEEK_HOLE);
         end = found > (off_t)data ? MIN((uint64_t)found, end) : end;
-        source_check(source, file->fd, &file->entry.head, &ignored, &slot->err);
+        source_check(source, file->fd, &file->entry.head, &ignored, growth_of(slot), &slot->err);
     }
     slot->frame.span = data - slot->frame.offset;
     slot->data_end = end;
@@ -272,7 +304,8 @@ static void seek_then(struct task *task)
 /* A dry run opens a file that it would send, to see that it could. */
 static bool is_only_tried(const struct sender *sender, const struct outfile *file)
 {
-    return sender->source.tree.plan.options.dry_run && !(file->entry.head.flags & ENTRY_COMPARE);
+    return file->entry.head.flags & ENTRY_TRIED ||
+           (sender->source.tree.plan.options.dry_run && !(file->entry.head.flags & ENTRY_COMPARE));
 }
 
 static void open_work(struct task *task)
@@ -284,10 +317,16 @@ static void open_work(struct task *task)
     struct attributes attributes;
     struct cursor cursor;
     cursor_init(&cursor);
-    file->fd =
-        source_open_entry(&sender->source, &cursor, &entry, &attributes, &file->wait, &slot->err);
+    file->fd = source_open_entry(&sender->source, &cursor, &entry, &attributes, &file->wait,
+                                 growth_of(slot), &slot->err);
     cursor_close(&cursor);
-    if (file->fd < 0 || !source_check_end(&sender->source, file->fd, &entry.head, &slot->err))
+    if (file->confirming) {
+        uint32_t xattr_size = entry.head.xattr_size;
+        entry.head = file->entry.head;
+        entry.head.xattr_size = xattr_size;
+    }
+    if (file->fd < 0 ||
+        !source_check_end(&sender->source, file->fd, &entry.head, growth_of(slot), &slot->err))
         return;
     if (!file->warned && !(entry.head.flags & ENTRY_STRIPED))
         attributes_warn(&attributes, &entry, &sender->warnings);
@@ -300,6 +339,8 @@ static void open_work(struct task *task)
     if (!direct_open(&file->direct, worker.settings->direct_io, file->fd, O_RDONLY, entry.head.size,
                      &slot->err))
         return;
+    if (sender->source.tree.plan.options.kind == KIND_VERIFY)
+        direct_pass_cache(&file->direct, file->fd);
     slot_seal(slot, FRAME_OPEN, entry_encode(&entry, slot->payload));
     entry.head.xattr_size = file->entry.head.xattr_size;
     file->entry.head = entry.head;

@@ -41,6 +41,7 @@ void sender_work(struct slot *slot, struct job_group *group, void (*work)(struct
 bool sender_worked(struct slot *slot)
 {
     spend(slot, WAIT_SOURCE);
+    slot->err_is_own = true;
     if (slot->err.code == STATUS_UNAVAILABLE)
         stream_end(slot->stream, &slot->err);
     return goes_on(slot);
@@ -57,6 +58,7 @@ bool sender_replied(struct slot *slot, const struct frame *reply, const uint8_t 
     sender->bytes_sent += (uint64_t)slot->resends * slot->content;
     worker.bytes_sent += (uint64_t)slot->resends * slot->content;
     slot->content = 0;
+    slot->err_is_own = false;
     slot->err.code = STATUS_OK;
     if (reply->span && reply->span <= reply->length)
         warnings_decode(&sender->receiver_warnings, payload + reply->length - reply->span,
@@ -123,6 +125,15 @@ static void mark_not_arrived(struct sender *sender, const char *path)
         sender->not_arrived[bit / 8] |= (uint8_t)(1U << bit % 8);
 }
 
+void sender_defer(struct sender *sender, struct entry *entry)
+{
+    sender->deferred = true;
+    entry->head.flags |= ENTRY_TRIED;
+    if (entry->head.type == ENTRY_FILE && !sender->source.follows && !sends_ahead(sender))
+        outfile_add(sender, entry);
+    mark_not_arrived(sender, entry->path);
+}
+
 bool sender_has_arrived(const struct sender *sender, const char *path)
 {
     uint64_t bit = path_hash(path) % (8 * sizeof sender->not_arrived);
@@ -137,15 +148,19 @@ void sender_finish(struct sender *sender, const struct entry *entry, enum outcom
     if (outcome == OUTCOME_PRESENT && !(entry->head.flags & ENTRY_SPARSE) &&
         sender->source.tree.plan.options.existing != EXISTING_CHECKSUM)
         sender->bytes_found += bytes;
+    if (outcome == OUTCOME_SKIPPED)
+        sender->bytes_skipped += sender_share(sender, &entry->head);
     if (entry->head.type == ENTRY_FOLDER || entry->head.flags & ENTRY_STRIPED)
         return;
     sender->done.files++;
     sender->skipped += outcome == OUTCOME_SKIPPED;
-    if (outcome == OUTCOME_SKIPPED && sender->source.tree.plan.options.existing == EXISTING_KEEP)
+    if (outcome == OUTCOME_SKIPPED && (sender->source.tree.plan.options.existing == EXISTING_KEEP ||
+                                       sender->source.tree.plan.options.existing == EXISTING_NEWER))
         mark_not_arrived(sender, entry->path);
 }
 
-void sender_fail(struct sender *sender, const struct entry *entry, const struct error *err)
+void sender_fail(struct sender *sender, const struct entry *entry, const struct error *err,
+                 bool at_source)
 {
     bool special = entry->head.type == ENTRY_SPECIAL;
     mark_not_arrived(sender, entry->path);
@@ -157,6 +172,7 @@ void sender_fail(struct sender *sender, const struct entry *entry, const struct 
     if ((special ? sender->specials++ : sender->failed++) >= MOST_NOTES)
         return;
     struct file_note note = {special ? NOTE_SKIPPED : NOTE_ERROR,
+                             at_source,
                              {*entry->path ? (char *)entry->path : ".", *err}};
     json_t *message = codec_encode(&file_note_codec, &note);
     json_object_set_new(message, "id", json_hex(sender->stream.id));
@@ -220,7 +236,7 @@ static void end_replied(struct slot *slot, const struct frame *reply, const uint
     if (!sender_replied(slot, reply, payload))
         return;
     if (slot->err.code)
-        sender_fail(sender_of(slot), &(struct entry){.path = ""}, &slot->err);
+        sender_fail(sender_of(slot), &(struct entry){.path = ""}, &slot->err, false);
     stream_end(slot->stream, NULL);
     slot_release(slot);
 }
@@ -253,9 +269,11 @@ static bool step(struct sender *sender)
     if (outfiles_step(sender))
         return true;
     if (sender->gathered_all && all_arrived(sender) && (slot = slot_take(&sender->stream))) {
-        sender->phase = SENDER_ENDING;
         sender->incomplete |= sender->source.upstream_failed;
-        slot->frame.offset = sender->failed || sender->incomplete;
+        if (sender_prune(slot))
+            return false;
+        sender->phase = SENDER_ENDING;
+        slot->frame.offset = sender->failed || sender->incomplete || sender->deferred;
         slot_seal(slot, FRAME_END, 0);
         sender_send(slot, 0, end_replied);
     }
@@ -266,6 +284,7 @@ static void pump(struct stream *stream)
 {
     struct sender *sender = (struct sender *)stream;
     unsigned held = send_due(sender);
+    sender_flush_changes(sender);
     if (stream->ending)
         return;
     if (sender->phase == SENDER_NEW) {
@@ -300,13 +319,17 @@ static json_t *describe(struct stream *stream)
 {
     struct sender *sender = (struct sender *)stream;
     struct progress progress = {.done = {(int64_t)sender->done.bytes, (int64_t)sender->done.files,
-                                         (int64_t)sender->skipped, (int64_t)sender->failed},
+                                         (int64_t)sender->skipped, (int64_t)sender->failed,
+                                         (int64_t)sender->bytes_skipped},
                                 .bytes_total = -1,
                                 .files_total = -1,
                                 .bytes_sent = (int64_t)sender->bytes_sent,
                                 .chunks_resent = (int64_t)sender->resent,
                                 .bytes_found = (int64_t)sender->bytes_found,
                                 .incomplete = sender->incomplete,
+                                .again = sender->deferred && !sender->failed,
+                                .deleted = (int64_t)sender->deleted,
+                                .differences = (int64_t)sender->differences,
                                 .congested = pace_backing_off()};
     share_out_time(sender);
     memcpy(progress.seconds, sender->seconds, sizeof progress.seconds);
@@ -326,11 +349,12 @@ static void release(struct stream *stream)
 {
     struct sender *sender = (struct sender *)stream;
     outfiles_free(sender);
+    codec_clear(&changes_codec, &sender->changes);
     walk_free(sender->census.walk);
     source_close(&sender->source);
 }
 
-struct stream *sender_new(const struct start *start)
+struct stream *sender_new(const struct start *start, struct file_list *list)
 {
     static const struct stream_ops ops = {.pump = pump, .describe = describe, .release = release};
     struct sender *sender = calloc(1, sizeof *sender);
@@ -345,10 +369,15 @@ struct stream *sender_new(const struct start *start)
     sender->direct_readers.width = DIRECT_DEPTH;
     sender->bucket.rate = start->send.rate_limit;
     tree_init(&source->tree, start);
+    source->tree.list = *list;
+    *list = (struct file_list){0};
     source->follows = start->send.follow;
     source->feed = RECORDS_CLOSED;
     for (size_t i = 0; i < start->send.exclude.count; i++)
         if (!excludes_add(&source->excludes, start->send.exclude.items[i], &sender->opening))
             stream_end(&sender->stream, &sender->opening);
+    if ((int64_t)source->tree.list.files.count != start->send.listed)
+        stream_end(&sender->stream,
+                   &(struct error){STATUS_NO_MEMORY, "its list of files is not whole"});
     return &sender->stream;
 }

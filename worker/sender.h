@@ -59,6 +59,10 @@ struct sender {
     uint64_t skipped, failed, specials, bytes_sent, resent;
     uint64_t bytes_found; /* at the destination, where an earlier attempt must have sent them */
     bool incomplete;      /* a relay could not pass on everything */
+    uint64_t bytes_skipped, deleted, differences;
+    bool deferred, pruned;
+    struct changes changes; /* that the server has not been told of */
+    size_t changes_bytes, changes_count;
     struct warnings warnings, receiver_warnings;
     double slot_seconds[WAIT_STAGES], seconds[WAIT_STAGES], seconds_until;
 };
@@ -85,10 +89,19 @@ void sender_send(struct slot *slot, size_t bytes, slot_reply_fn *replied);
 /* Counts an entry that needs nothing more. `bytes` is what is not counted yet. */
 void sender_finish(struct sender *sender, const struct entry *entry, enum outcome outcome,
                    uint64_t bytes);
-void sender_fail(struct sender *sender, const struct entry *entry, const struct error *err);
+void sender_fail(struct sender *sender, const struct entry *entry, const struct error *err,
+                 bool at_source);
+/* A mirror sends the entry in its next pass. Nothing is deleted for one that cannot be read. */
+void sender_defer(struct sender *sender, struct entry *entry);
 bool sender_has_arrived(const struct sender *sender, const char *path);
 /* The part of an entry's bytes that is this attempt's to send. */
 uint64_t sender_share(const struct sender *sender, const struct entry_head *head);
+
+/* send_changes.c */
+void sender_change(struct sender *sender, const char *path, enum change_kind kind);
+void sender_flush_changes(struct sender *sender);
+/* Uses the slot for the next step of the receiver's search for extras, if one is due. */
+bool sender_prune(struct slot *slot);
 
 /* send_batch.c */
 void batch_gather(struct slot *slot);

@@ -33,6 +33,7 @@ void source_close(struct source *source)
     walk_free(source->walk);
     close_fd(&source->feed.fd);
     excludes_free(&source->excludes);
+    strings_free(&source->tree.list.files);
     root_close(&source->tree.root);
 }
 
@@ -52,7 +53,10 @@ enum record_result source_next(struct source *source, struct entry *entry, struc
     enum record_result result = records_next(&source->feed, entry, &mark, source->record, err);
     if (result == RECORD_LAST)
         source->upstream_failed = mark;
-    return result == RECORD_NOT_YET && !feed_is_live(source, err) ? RECORD_FAILED : result;
+    /* A feed that could not take a record is unlinked, but may still get its end. */
+    return (result == RECORD_NOT_YET || result == RECORD_LAST) && !feed_is_live(source, err)
+               ? RECORD_FAILED
+               : result;
 }
 
 static bool fail_changed(struct error *err)
@@ -72,16 +76,26 @@ static bool stat_settled(int fd, struct stat *info, double *wait)
     return false;
 }
 
+static bool has_grown(const struct stat *info, const struct entry_head *head, atomic_bool *grew)
+{
+    bool longer = grew && (uint64_t)info->st_size > head->size;
+    if (longer)
+        *grew = true;
+    return longer;
+}
+
 static bool describe_open(int fd, unsigned preserve, struct entry *entry,
-                          struct attributes *attributes, double *wait, struct error *err)
+                          struct attributes *attributes, double *wait, atomic_bool *grew,
+                          struct error *err)
 {
     struct stat info;
     if (fd < 0 || !stat_settled(fd, &info, wait))
         return fail_errno(err, "cannot read the source");
     if (entry->head.type == ENTRY_FOLDER ? !S_ISDIR(info.st_mode) : !S_ISREG(info.st_mode))
         return fail(err, STATUS_WRONG_TYPE, "the source has turned into another kind of file");
-    if (*wait > 0)
+    if (*wait > 0 && !has_grown(&info, &entry->head, grew))
         return fail_changed(err);
+    *wait = 0;
     entry_from_stat(&entry->head, &info);
     return attributes_read(fd, &info, preserve, entry, attributes, err);
 }
@@ -112,7 +126,8 @@ static int open_relayed(const struct source *source, struct cursor *cursor,
 }
 
 int source_open_entry(const struct source *source, struct cursor *cursor, struct entry *entry,
-                      struct attributes *attributes, double *wait, struct error *err)
+                      struct attributes *attributes, double *wait, atomic_bool *grew,
+                      struct error *err)
 {
     attributes->has_acl = false;
     attributes->left_out[0] = '\0';
@@ -122,21 +137,23 @@ int source_open_entry(const struct source *source, struct cursor *cursor, struct
     if (source->follows)
         return open_relayed(source, cursor, entry, wait, err);
     int fd = openat(cursor->place.folder, cursor->place.name, READ_FLAGS);
-    if (!describe_open(fd, source->tree.plan.options.preserve, entry, attributes, wait, err))
+    if (!describe_open(fd, source->tree.plan.options.preserve, entry, attributes, wait, grew, err))
         close_fd(&fd);
     return fd;
 }
 
 bool source_check_end(const struct source *source, int fd, const struct entry_head *head,
-                      struct error *err)
+                      atomic_bool *grew, struct error *err)
 {
     uint8_t byte;
     uint64_t available;
     ssize_t count = source->follows ? 0 : read_at(fd, &byte, 1, (off_t)head->size);
     if (count <= 0)
         return !count || fail_errno(err, "cannot read the source");
-    if (!source_check(source, fd, head, &available, err))
+    if (!source_check(source, fd, head, &available, grew, err))
         return false;
+    if (grew && *grew)
+        return true;
     return fail(err, STATUS_UNSUPPORTED,
                 "its size reads %" PRIu64 " but it holds more, as files of /proc do: write its "
                 "content to an ordinary file, and copy that",
@@ -144,7 +161,7 @@ bool source_check_end(const struct source *source, int fd, const struct entry_he
 }
 
 bool source_check(const struct source *source, int fd, const struct entry_head *head,
-                  uint64_t *available, struct error *err)
+                  uint64_t *available, atomic_bool *grew, struct error *err)
 {
     struct stat info;
     uint64_t mark = 0;
@@ -154,7 +171,8 @@ bool source_check(const struct source *source, int fd, const struct entry_head *
     if (source->follows ? fstat(fd, &info) != 0 : !stat_fresh(fd, "", &info))
         return fail_errno(err, "cannot read the source");
     if (!source->follows)
-        return stat_version(&info) == head->version || fail_changed(err);
+        return stat_version(&info) == head->version || has_grown(&info, head, grew) ||
+               fail_changed(err);
     if (!MARK_COMMITTED(mark))
         *available = mark;
     return (MARK_COMMITTED(mark) ? stat_stamp(&info) == mark : info.st_ino == head->stamp) ||

@@ -16,6 +16,7 @@ enum {
 
 static struct stream *streams;
 static int top_priority;
+static struct file_list next_list;
 
 static bool receives(const struct stream *stream)
 {
@@ -35,12 +36,22 @@ static void report_end(uint64_t id, json_t *progress, const struct error *err)
                                     "error", err->code ? error_to_json(err) : NULL));
 }
 
+void stream_take_files(const json_t *message)
+{
+    struct file_list page;
+    struct error err;
+    if (!codec_decode(&file_list_codec, message, &page, &err) ||
+        !file_list_add(&next_list, &page, &err))
+        control_fail(&err);
+}
+
 static struct stream *transfer_stream_new(const json_t *message, struct error *err)
 {
     struct start start;
     if (!codec_decode(&start_codec, message, &start, err))
         return NULL;
-    struct stream *stream = start.role == ROLE_SEND ? sender_new(&start) : receiver_new(&start);
+    struct stream *stream =
+        start.role == ROLE_SEND ? sender_new(&start, &next_list) : receiver_new(&start);
     if (stream) {
         const char *user = start.plan.actor.user;
         stream->payer = *user ? hash_bytes(user, strlen(user), 0) : 0;
@@ -48,6 +59,7 @@ static struct stream *transfer_stream_new(const json_t *message, struct error *e
         COPY_TEXT(stream->export, start.export);
         stream->route = hash_bytes(start.export, strlen(start.export), path_hash(start.far_export));
     }
+    strings_free(&next_list.files);
     codec_clear(&start_codec, &start);
     return stream;
 }

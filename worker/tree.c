@@ -16,6 +16,11 @@ void tree_init(struct tree *tree, const struct start *start)
     COPY_TEXT(tree->path, start->path);
     COPY_TEXT(tree->mount, start->mount);
     tree->plan = start->plan;
+    /* A verify takes the path of a dry run that compares every file. */
+    if (tree->plan.options.kind == KIND_VERIFY) {
+        tree->plan.options.dry_run = true;
+        tree->plan.options.existing = EXISTING_CHECKSUM;
+    }
 }
 
 static bool look_for_link(struct tree *tree, const struct place *place, struct error *err)

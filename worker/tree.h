@@ -11,6 +11,7 @@ struct tree {
     char mount[PATH_MAX]; /* the mount point that the export must be on, or "" */
     bool root_is_link;    /* the last component of `path` is a link that is not followed */
     struct attempt_plan plan;
+    struct file_list list; /* of a sender: the only paths to send, sorted; or none */
 };
 
 void tree_init(struct tree *tree, const struct start *start);

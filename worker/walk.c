@@ -36,8 +36,9 @@ struct walk {
     struct {
         DIR *folder;
         size_t path_length;
+        bool partly; /* only listed paths are taken from it */
     } stack[MOST_DEPTH];
-    size_t depth;
+    size_t depth, next_listed;
     char path[PATH_MAX], link[PATH_MAX];
     struct linked *linked;
     size_t linked_bytes;
@@ -99,6 +100,7 @@ static bool enter(struct walk *walk, struct entry *entry, int parent, const char
         return give_errno(walk, entry, "cannot open the source folder");
     }
     walk->stack[walk->depth].folder = folder;
+    walk->stack[walk->depth].partly = false;
     walk->stack[walk->depth++].path_length = strlen(walk->path);
     entry->head.type = ENTRY_FOLDER;
     return true;
@@ -143,7 +145,9 @@ static bool visit(struct walk *walk, struct entry *entry, int parent, const char
 {
     struct stat info;
     /* These leave a file out on the word of this stat. What is sent is looked at again. */
-    bool decides = walk->tree->plan.resume || walk->tree->plan.options.existing == EXISTING_UPDATE;
+    bool decides = walk->tree->plan.resume ||
+                   walk->tree->plan.options.existing == EXISTING_UPDATE ||
+                   walk->tree->plan.options.existing == EXISTING_NEWER;
     bool found = decides ? stat_fresh(parent, name, &info)
                          : !fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW);
     if (*walk->path && (is_staged_name(name, NULL) ||
@@ -154,7 +158,8 @@ static bool visit(struct walk *walk, struct entry *entry, int parent, const char
     entry->head = (struct entry_head){.type = ENTRY_FILE};
     entry_from_stat(&entry->head, &info);
     if (S_ISREG(info.st_mode))
-        return info.st_nlink < 2 || !put_off_link(walk, entry, &info);
+        return info.st_nlink < 2 || walk->tree->plan.options.kind == KIND_VERIFY ||
+               !put_off_link(walk, entry, &info);
     if (S_ISDIR(info.st_mode))
         return enter(walk, entry, parent, name);
     if (!S_ISLNK(info.st_mode)) {
@@ -183,7 +188,12 @@ static bool visit_root(struct walk *walk, struct entry *entry)
         return give_note(walk, entry, ENTRY_ERROR, &err);
     bool given = visit(walk, entry, place.folder, place.name);
     close(place.folder);
-    return given;
+    if (!walk->tree->list.files.count || entry->head.type == ENTRY_ERROR)
+        return given;
+    walk->stack->partly = true;
+    return walk->depth || give_note(walk, entry, ENTRY_ERROR,
+                                    &(struct error){STATUS_WRONG_TYPE,
+                                                    "with 'files', the source must be a folder"});
 }
 
 static bool next_in_folder(struct walk *walk, struct entry *entry)
@@ -209,6 +219,40 @@ static bool next_in_folder(struct walk *walk, struct entry *entry)
     return visit(walk, entry, dirfd(folder), item->d_name);
 }
 
+/* Takes one step down the way to the next listed path. */
+static bool next_listed(struct walk *walk, struct entry *entry)
+{
+    const struct strings *files = &walk->tree->list.files;
+    const char *path = walk->next_listed < files->count ? files->items[walk->next_listed] : NULL;
+    size_t depth = walk->depth, length = walk->stack[depth - 1].path_length;
+    int parent = dirfd(walk->stack[depth - 1].folder);
+    struct stat info;
+    walk->path[length] = '\0';
+    if (!path || !path_within(path, walk->path)) {
+        closedir(walk->stack[--walk->depth].folder);
+        return false;
+    }
+    const char *rest = path + length + (length > 0), *end = strchrnul(rest, '/');
+    snprintf(walk->path, sizeof walk->path, "%.*s", (int)(end - path), path);
+    const char *name = walk->path + (rest - path);
+    errno = ENOTDIR;
+    bool blocked =
+        *end && (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) || !S_ISDIR(info.st_mode));
+    if (blocked || !strcmp(name, "..")) {
+        COPY_TEXT(walk->path, path);
+        walk->next_listed++;
+        return give_errno(walk, entry,
+                          errno == ENOTDIR ? "a file or a symlink is on its way"
+                                           : "cannot read the source");
+    }
+    bool given = visit(walk, entry, parent, name);
+    if (*end && walk->depth > depth)
+        walk->stack[depth].partly = true;
+    else
+        walk->next_listed++;
+    return given;
+}
+
 bool walk_next(struct walk *walk, struct entry *entry)
 {
     *entry = (struct entry){.path = walk->path, .link = walk->link};
@@ -219,7 +263,8 @@ bool walk_next(struct walk *walk, struct entry *entry)
             return true;
     }
     while (walk->depth)
-        if (next_in_folder(walk, entry))
+        if (walk->stack[walk->depth - 1].partly ? next_listed(walk, entry)
+                                                : next_in_folder(walk, entry))
             return true;
     if (walk->later.next == walk->later.end)
         return false;

@@ -11,6 +11,8 @@ static const char *const codes[WARNING_KINDS] = {
     [WARNING_MODE_LOST] = "mode_lost",
     [WARNING_GROUP_LOST] = "group_lost",
     [WARNING_OWNER_LOST] = "owner_lost",
+    [WARNING_NOT_DELETED] = "not_deleted",
+    [WARNING_SOURCE_GREW] = "source_grew",
 };
 
 void warnings_add(struct warnings *warnings, enum warning_kind kind, const char *path,

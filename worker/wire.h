@@ -37,6 +37,7 @@ struct slot {
     /* The holder's own. */
     void *item;
     struct error err;
+    bool err_is_own; /* and not the receiver's */
     size_t manifest_size;
     uint64_t data_end;
     uint8_t states[MOST_BATCH];

@@ -116,6 +116,8 @@ bool liveness_in_doubt(void);
 const char *liveness_of_bulk(enum direction direction);
 
 /* streams.c */
+/* A page of the list for the stream that starts next. */
+void stream_take_files(const json_t *message);
 void stream_start(json_t *message);
 /* For a stream's first task: on a user export, the rest of it and all later ones run as the actor.
  */
@@ -141,6 +143,6 @@ json_t *streams_describe(void);
 json_t *streams_stalled_exports(void);
 
 /* Each returns a new block that starts with the stream, or NULL if memory is short. */
-struct stream *sender_new(const struct start *start);
+struct stream *sender_new(const struct start *start, struct file_list *list);
 struct stream *receiver_new(const struct start *start);
 struct stream *probe_new(json_t *message);

@@ -75,7 +75,7 @@ void requests_drop_abandoned(void);
 void request_end(struct request *request);
 
 /* router.c */
-void router_set_tables(const struct route *const *tables);
+void router_set_tables(const struct route *const *given);
 /* Sets route, params and query. Adds an Allow header if only the method is wrong. */
 bool route_request(struct request *request, struct error *err);
 

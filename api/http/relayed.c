@@ -18,20 +18,21 @@ static void pass_back(struct request *request, unsigned status, const char *text
     callback_error(callback, &err);
 }
 
-void request_run_relayed(const char *target, bool may_read, const struct actor *user,
-                         relay_check_fn *check, struct callback callback)
+void request_run_relayed(const struct relayed *relayed, relay_check_fn *check,
+                         struct callback callback)
 {
-    struct request *request = request_new(target);
+    struct request *request = request_new(relayed->target);
     if (!request) {
         callback_fail(callback, STATUS_NO_MEMORY, "out of memory");
         return;
     }
     bytes_decode(request->target);
-    request->method = "GET";
-    request->credential = may_read      ? CREDENTIAL_READ
-                          : *user->user ? CREDENTIAL_USER
-                                        : CREDENTIAL_NONE;
-    request->caller = *user;
+    request->method = relayed->method;
+    request->credential = relayed->access == ACCESS_WRITE  ? CREDENTIAL_WRITE
+                          : relayed->access == ACCESS_READ ? CREDENTIAL_READ
+                          : *relayed->user.user            ? CREDENTIAL_USER
+                                                           : CREDENTIAL_NONE;
+    request->caller = relayed->user;
     request->relay = callback;
     request->filter = pass_back;
     request->handled = true; /* so the reply drops a reference */

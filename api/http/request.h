@@ -16,6 +16,10 @@
 
 struct request;
 
+enum {
+    LARGEST_LIST_BODY = 32 << 20
+};
+
 enum access {
     ACCESS_OPEN,   /* never needs a token */
     ACCESS_STATUS, /* a token, unless on a loopback listener or with public_read */
@@ -42,7 +46,8 @@ struct route {
     void (*handle)(struct request *request);
     const char *query; /* the parameters that it takes: "wait|limit" */
     const struct upload *upload;
-    bool for_users; /* an ordinary user may call it too, so its handler asks request_actor */
+    bool takes_list; /* its body may pass max_body_size, up to LARGEST_LIST_BODY, for `files` */
+    bool for_users;  /* an ordinary user may call it too, so its handler asks request_actor */
 };
 
 const struct settings *api_settings(void);
@@ -110,12 +115,15 @@ void request_wake(struct request *request);
 void request_ref(struct request *request);
 void request_unref(struct request *request);
 
-/*
- * Runs a GET for a peer, with the rights of the read token or of none, and as `user`, if `check`
- * accepts it. `target` is as json_bytes encodes it. Only a JSON reply reaches the callback. Any
- * thread.
- */
+/* A request with no body that a peer passes on for its own client. */
+struct relayed {
+    const char *method; /* a constant */
+    const char *target; /* as json_bytes encodes it */
+    enum access access; /* the most that the client's token passes: OPEN, READ or WRITE */
+    struct actor user;
+};
+/* Runs it if `check` accepts it. Only a JSON reply reaches the callback. Any thread. */
 typedef bool relay_check_fn(const struct route *route, const struct request *request,
                             struct error *err);
-void request_run_relayed(const char *target, bool may_read, const struct actor *user,
-                         relay_check_fn *check, struct callback callback);
+void request_run_relayed(const struct relayed *relayed, relay_check_fn *check,
+                         struct callback callback);

@@ -12,6 +12,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 static const struct settings *settings;
 static struct listeners listeners = {.network = -1, .local = -1};
@@ -55,11 +56,18 @@ void server_on_completed(void *arg, struct MHD_Connection *connection, void **st
     unfinished--;
 }
 
+static size_t body_limit(const struct request *request)
+{
+    size_t usual = (size_t)settings->max_body_size;
+    return request->route->takes_list ? MAX(usual, LARGEST_LIST_BODY) : usual;
+}
+
 static void refuse_size(struct request *request)
 {
     reply_fail(request, STATUS_TOO_LARGE,
-               "the body is larger than the limit of %" PRId64 " bytes (max_body_size)",
-               settings->max_body_size);
+               "the body is larger than the limit of %" PRId64 " bytes (max_body_size)%s",
+               settings->max_body_size,
+               request->route->takes_list ? ", or of 32 MiB with a list of 'files'" : "");
 }
 
 /* Open routes do not count towards max_connections, so health checks work at the limit. */
@@ -87,7 +95,7 @@ static bool admit(struct request *request)
     if (request->route->upload)
         return true;
     const char *length = request_header(request, "Content-Length");
-    bool fits = !length || strtoull(length, NULL, 10) <= (uint64_t)settings->max_body_size;
+    bool fits = !length || strtoull(length, NULL, 10) <= body_limit(request);
     if (!fits)
         refuse_size(request);
     return fits;
@@ -117,7 +125,7 @@ static bool begin(struct request *request)
 /* A reply cannot be sent in mid-upload, so a body that turns out too long is read and dropped. */
 static bool collect(struct request *request, const char *data, size_t size)
 {
-    size_t total = request->body_size + size, limit = (size_t)settings->max_body_size;
+    size_t total = request->body_size + size, limit = body_limit(request);
     request->body_refused = total > limit;
     if (!request->body_refused) {
         char *grown = realloc(request->body, total + 1);
@@ -128,7 +136,7 @@ static bool collect(struct request *request, const char *data, size_t size)
         request->body = grown;
     }
     request->body_size = total;
-    return total <= 64 * limit;
+    return total <= limit + 63 * (size_t)settings->max_body_size;
 }
 
 static bool has_reply(struct request *request)
@@ -161,6 +169,8 @@ static void handle(struct request *request)
         return;
     request->handled = true;
     request_ref(request);
+    request->body_refused |= request->body_size > (size_t)settings->max_body_size &&
+                             !strstr(request->body ? request->body : "", "\"files\"");
     if (request->body_refused)
         refuse_size(request);
     else

@@ -1,6 +1,7 @@
 /* The whole cluster through one gateway: its summary, and any node's read-only routes. */
 #include "server/cluster/cluster.h"
 #include "api/routes/routes.h"
+#include "base/audit.h"
 #include "base/fields.h"
 #include "server/cluster/switches.h"
 #include "server/peers/peers.h"
@@ -67,19 +68,63 @@ static bool may_relay(const struct route *route, const struct request *request, 
 
 static void serve_relayed(json_t *args, struct callback callback)
 {
-    struct actor actor = {0};
+    struct relayed relayed = {"GET", text_at(args, "route"),
+                              .access = bool_at(args, "has_token") ? ACCESS_READ : ACCESS_OPEN};
     struct error err;
-    const json_t *given = json_object_get(args, "actor");
-    if (given && !codec_decode(&actor_codec, given, &actor, &err))
+    const json_t *actor = json_object_get(args, "actor");
+    if (actor && !codec_decode(&actor_codec, actor, &relayed.user, &err))
         callback_error(callback, &err);
     else
-        request_run_relayed(text_at(args, "route"), bool_at(args, "has_token"), &actor, may_relay,
-                            callback);
+        request_run_relayed(&relayed, may_relay, callback);
+}
+
+static bool is_relayed_change(const char *route, struct error *err)
+{
+    return (route && choice_index("/v1/drain|/v1/reload", route) >= 0) ||
+           fail(err, STATUS_INVALID,
+                "'route' must be /v1/drain or /v1/reload: no other change is relayed");
+}
+
+static void relay_change(struct request *request, bool deletes)
+{
+    const char *route = request_query(request, "route");
+    struct error err;
+    if (!is_relayed_change(route, &err))
+        reply_error(request, &err);
+    else if (request_hold(request))
+        peers_call(request_param(request, 0), "relay.change",
+                   json_pack("{ss sb}", "route", route, "deletes", deletes), RELAY_SECONDS,
+                   reply_callback(request));
+}
+
+static void post_relayed(struct request *request)
+{
+    relay_change(request, false);
+}
+
+static void delete_relayed(struct request *request)
+{
+    relay_change(request, true);
+}
+
+static void serve_relayed_change(json_t *args, struct callback callback)
+{
+    struct relayed relayed = {bool_at(args, "deletes") ? "DELETE" : "POST", text_at(args, "route"),
+                              .access = ACCESS_WRITE};
+    struct error err;
+    if (!is_relayed_change(relayed.target, &err)) {
+        callback_error(callback, &err);
+        return;
+    }
+    audit_record("peer", json_pack("{ss ss ss}", "client", text_at(args, "from"), "method",
+                                   relayed.method, "target", relayed.target));
+    request_run_relayed(&relayed, may_relay, callback);
 }
 
 void relay_start(void)
 {
     peers_serve("relay", NULL, serve_relayed);
+    peers_serve("relay.change", NULL, serve_relayed_change);
 }
 
 const struct route cluster_routes[] = {
@@ -87,5 +132,8 @@ const struct route cluster_routes[] = {
      .query = "limit|cursor|wait"},
     {"GET", "/v1/cluster/nodes/{node}", ACCESS_STATUS, .handle = get_relayed, .query = "route",
      .for_users = true},
+    {"POST", "/v1/cluster/nodes/{node}", ACCESS_WRITE, .handle = post_relayed, .query = "route"},
+    {"DELETE", "/v1/cluster/nodes/{node}", ACCESS_WRITE, .handle = delete_relayed,
+     .query = "route"},
     {0},
 };

@@ -9,7 +9,8 @@
 enum {
     LONGEST_KEY = 255,
     DEFAULT_PAGE = 100,
-    LARGEST_PAGE = 1000
+    LARGEST_PAGE = 1000,
+    LARGEST_PAGE_OF_CHANGES = 10000
 };
 
 static void give_accepted(void *request, json_t *transfer, const struct error *err)
@@ -115,9 +116,26 @@ static void post_retry(struct request *request)
         driver_retry(transfers_driver(), request_param(request, 0), asking);
 }
 
+static void get_changes(struct request *request)
+{
+    struct asking asking;
+    int64_t limit = LARGEST_PAGE, cursor = 0;
+    if (query_int(request, "limit", 1, LARGEST_PAGE_OF_CHANGES, &limit) &&
+        query_int(request, "cursor", 1, INT64_MAX, &cursor) &&
+        read_asking(request, NULL, reply_callback(request), &asking))
+        driver_changes(transfers_driver(), request_param(request, 0), cursor, limit, asking);
+}
+
+static void get_passing(struct request *request)
+{
+    struct asking asking;
+    if (read_asking(request, NULL, reply_callback(request), &asking))
+        transfers_passing(&asking.actor, asking.callback);
+}
+
 const struct route transfer_routes[] = {
-    {"POST", "/v1/transfers", ACCESS_WRITE, .for_users = true, .handle = post_transfer,
-     .query = "wait"},
+    {"POST", "/v1/transfers", ACCESS_WRITE, .for_users = true, .takes_list = true,
+     .handle = post_transfer, .query = "wait"},
     {"GET", "/v1/transfers", ACCESS_READ, .for_users = true, .handle = list_transfers,
      .query = "limit|cursor|state|source|destination"},
     {"GET", "/v1/transfers/{id}", ACCESS_READ, .for_users = true, .handle = get_transfer,
@@ -125,5 +143,8 @@ const struct route transfer_routes[] = {
     {"DELETE", "/v1/transfers/{id}", ACCESS_WRITE, .for_users = true, .handle = delete_transfer},
     {"POST", "/v1/transfers/{id}/retry", ACCESS_WRITE, .for_users = true, .handle = post_retry,
      .query = "wait"},
+    {"GET", "/v1/transfers/{id}/changes", ACCESS_READ, .for_users = true, .handle = get_changes,
+     .query = "limit|cursor"},
+    {"GET", "/v1/passing", ACCESS_READ, .for_users = true, .handle = get_passing},
     {0},
 };

@@ -27,6 +27,8 @@ paths:
                       properties:
                         name: {type: string}
                         read_only: {type: boolean}
+                        bytes_free: {type: [integer, 'null'], description: As of the export's last probe.}
+                        bytes_total: {type: [integer, 'null']}
                         as_user: {type: boolean, description: It is one of `user_exports`.}
         default: {$ref: '#/components/responses/Problem'}
   /v1/files/{export}/{path}:

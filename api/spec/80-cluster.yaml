@@ -53,6 +53,36 @@ paths:
             application/json:
               schema: {type: object}
         default: {$ref: '#/components/responses/Problem'}
+    post:
+      tags: [Cluster]
+      summary: Drain or reload another node through this gateway
+      operationId: changeNode
+      x-access: write
+      parameters:
+        - {name: node, in: path, required: true, schema: {type: string}, description: A peer or this node.}
+        - {name: route, in: query, required: true, schema: {enum: [/v1/drain, /v1/reload]}}
+      responses:
+        '200':
+          description: That route's reply.
+          content:
+            application/json:
+              schema: {type: object}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      tags: [Cluster]
+      summary: Undo another node's drain through this gateway
+      operationId: undrainNode
+      x-access: write
+      parameters:
+        - {name: node, in: path, required: true, schema: {type: string}, description: A peer or this node.}
+        - {name: route, in: query, required: true, schema: {enum: [/v1/drain]}}
+      responses:
+        '200':
+          description: That route's reply.
+          content:
+            application/json:
+              schema: {type: object}
+        default: {$ref: '#/components/responses/Problem'}
 components:
   schemas:
     SwitchFinding:

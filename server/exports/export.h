@@ -4,6 +4,7 @@
 #include "server/exports/exports.h"
 
 #include <pthread.h>
+#include <sys/statvfs.h>
 
 enum {
     EXPORT_THREADS = 16
@@ -32,6 +33,7 @@ struct export
     struct error fault;     /* unless that was well */
     bool misnamed;          /* `given` leads to no folder, which is a fault of the settings */
     int write_errno;
+    struct statvfs space; /* all zero if it is not known */
     double stalled_until;
     enum export_state logged;
 

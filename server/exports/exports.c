@@ -452,15 +452,38 @@ bool exports_locate(char name[NAME_SIZE], char path[PATH_MAX], bool for_writing,
     return found;
 }
 
+bool exports_list_folders(struct strings *folders, struct error *err)
+{
+    bool ok = true;
+    pthread_mutex_lock(&shared.lock);
+    for (size_t i = 0; ok && i < offered.count; i++) {
+        const struct export *export = offered.items[i];
+        const char *folder = export->resolved ? export->info.folder : export->given;
+        ok = strings_add(folders, folder, strlen(folder), err);
+    }
+    pthread_mutex_unlock(&shared.lock);
+    return ok;
+}
+
+static json_t *describe_blocks(const struct statvfs *space, fsblkcnt_t count)
+{
+    return space->f_blocks ? json_integer((json_int_t)(count * space->f_frsize)) : json_null();
+}
+
 json_t *exports_describe(const struct actor *actor)
 {
     json_t *list = json_array();
     pthread_mutex_lock(&shared.lock);
     for (size_t i = 0; i < offered.count; i++) {
         const struct export_info *info = &offered.items[i]->info;
-        if (!actor || actor->rights != RIGHTS_USER || info->as_user)
-            json_array_append_new(list, json_pack("{ss sb sb}", "name", info->name, "read_only",
-                                                  info->read_only, "as_user", info->as_user));
+        const struct statvfs *space = &offered.items[i]->space;
+        if (actor && actor->rights == RIGHTS_USER && !info->as_user)
+            continue;
+        json_array_append_new(
+            list, json_pack("{ss sb sb so* so*}", "name", info->name, "read_only", info->read_only,
+                            "as_user", info->as_user, "bytes_free",
+                            actor ? describe_blocks(space, space->f_bavail) : NULL, "bytes_total",
+                            actor ? describe_blocks(space, space->f_blocks) : NULL));
     }
     pthread_mutex_unlock(&shared.lock);
     return list;

@@ -43,7 +43,10 @@ bool exports_locate(char name[NAME_SIZE], char path[PATH_MAX], bool for_writing,
                     const struct actor *actor, struct error *err);
 /* The name of the export whose folder that is, whatever its state. Fails with UNKNOWN_EXPORT. */
 bool exports_find_folder(const char *folder, char name[NAME_SIZE], struct error *err);
-/* [{name, read_only, as_user}]. An ordinary user gets the user exports. `actor` may be NULL. */
+/* Adds the folder of each export. */
+bool exports_list_folders(struct strings *folders, struct error *err);
+/* [{name, read_only, as_user}]. For an actor, also bytes_free and bytes_total; and for an ordinary
+ * user, only the user exports. */
 json_t *exports_describe(const struct actor *actor);
 
 /* ---- Work on an export's threads ---- */

@@ -120,14 +120,17 @@ static void probe(struct job *job)
     struct root root;
     struct error ignored;
     struct statx facts;
+    struct statvfs space = {0};
     int write_errno = 0;
     if (export_open(export, &info, &root, &ignored)) {
         statx(root.fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MODE, &facts);
         if (faccessat(root.fd, ".", W_OK, AT_EACCESS) != 0)
             write_errno = errno;
+        fstatvfs(root.fd, &space);
         root_close(&root);
     }
     pthread_mutex_lock(&export->shared->lock);
+    export->space = space;
     export->write_errno = export->for_users && write_errno != EROFS ? 0 : write_errno;
     export->probing_since = 0;
     export->silent = false;

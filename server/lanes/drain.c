@@ -47,7 +47,7 @@ bool drain_load(struct lanes *lanes, struct error *err)
     lanes->stats.drained = int_at(json_array_get(rows, 0), "drained");
     json_decref(rows);
     if (lanes->stats.drained)
-        log_trace("lanes", "this node is still drained: DELETE /v1/drain undoes that");
+        log_trace("lanes", "this node is still drained: psmgate drain --undo undoes that");
     return true;
 }
 
@@ -88,8 +88,9 @@ static void await_workers(void *arg)
     if (!has_to_wait(drain))
         conclude(drain, NULL);
     else if (clock_now() > drain->deadline)
-        conclude(drain, &(struct error){STATUS_TIMEOUT, "a killed worker has not exited, and still "
-                                                        "holds its endpoint: see /v1/endpoints"});
+        conclude(drain, &(struct error){STATUS_TIMEOUT,
+                                        "a killed worker has not exited, and still "
+                                        "holds its endpoint: see psmgate units --holders"});
     else
         timer_set(lanes->loop, &drain->timer, 0.002, await_workers, drain);
 }

@@ -30,7 +30,7 @@ bool lanes_welcome(struct error *err)
         return false;
     }
     return !instance.stats.drained ||
-           fail(err, STATUS_DRAINING, "%s is drained: DELETE /v1/drain there undoes that",
+           fail(err, STATUS_DRAINING, "%s is drained: psmgate drain --undo there undoes that",
                 peers_self());
 }
 

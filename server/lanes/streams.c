@@ -210,6 +210,11 @@ uint64_t stream_far_end(const struct stream *stream)
     return stream->lane->id ^ 1;
 }
 
+void stream_prepare(struct stream *stream, const char *op, json_t *message)
+{
+    process_send(stream->lane->process, op, message);
+}
+
 void stream_begin(struct stream *stream, json_t *message)
 {
     stream->started = true;

@@ -52,6 +52,8 @@ void stream_request(struct stream *stream);
 /* Joins the lane that the peer's stream_far_end names, to receive. */
 bool stream_join(struct stream *stream, uint64_t lane, struct error *err);
 uint64_t stream_far_end(const struct stream *stream);
+/* Hands the worker a message, which is taken, just ahead of stream_begin. */
+void stream_prepare(struct stream *stream, const char *op, json_t *message);
 /* Hands the worker its `start` message, which is taken. NULL, for lack of memory, ends the lane. */
 void stream_begin(struct stream *stream, json_t *message);
 /* `ended` follows: at once if the worker does not have the stream yet. */

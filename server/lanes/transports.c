@@ -207,7 +207,7 @@ bool transports_ready(const struct transports *transports, struct error *err)
         wanted |= transports->all[i].listed.allowed;
     }
     return !wanted ||
-           fail(err, STATUS_NO_TRANSPORT, "%s: see /v1/transports",
+           fail(err, STATUS_NO_TRANSPORT, "%s: see psmgate doctor",
                 transports_checked(transports) ? "no transport can be used"
                                                : "the transports are still being checked");
 }
@@ -273,6 +273,6 @@ struct process *transports_take_worker(struct transports *transports, const char
         replace_spare_soon(transports);
         return spare ? spare : process_start(transports->processes, &state->listed, err);
     }
-    error_set(err, STATUS_LANE_FAILED, "%s is no longer available: see /v1/transports", name);
+    error_set(err, STATUS_LANE_FAILED, "%s is no longer available: see psmgate doctor", name);
     return NULL;
 }

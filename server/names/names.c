@@ -56,7 +56,7 @@ static void get(json_t *args, struct callback callback)
         callback_ok(callback, entry_describe(entry));
     else
         callback_fail(callback, STATUS_NOT_FOUND,
-                      "%s has no entry '%s': /v1/resolve?name= searches the cluster", peers_self(),
+                      "%s has no entry '%s': psmgate resolve searches the cluster", peers_self(),
                       name);
 }
 

@@ -20,7 +20,7 @@ static bool port_is_usable(const struct unit *unit, int number, struct error *er
         return fail(err, STATUS_NOT_FOUND, "%s on %s has no port %d", unit->name, peers_self(),
                     number);
     return port->active ||
-           fail(err, STATUS_UNAVAILABLE, "port %d of %s on %s is not active: see /v1/units/%s",
+           fail(err, STATUS_UNAVAILABLE, "port %d of %s on %s is not active: see psmgate units %s",
                 port->number, unit->name, peers_self(), unit->name);
 }
 
@@ -30,7 +30,8 @@ static const struct unit *choose_unit(const struct snapshot *snapshot, int numbe
     if (number == ANY_UNIT)
         fail(err, STATUS_NOT_FOUND, "%s has no hfi1 unit", peers_self());
     else
-        fail(err, STATUS_NOT_FOUND, "%s has no unit hfi1_%d: see /v1/units", peers_self(), number);
+        fail(err, STATUS_NOT_FOUND, "%s has no unit hfi1_%d: see psmgate units", peers_self(),
+             number);
     for (size_t i = 0; i < snapshot->unit_count; i++) {
         const struct unit *unit = snapshot->units[i];
         if (unit->number != UNKNOWN && (number == ANY_UNIT || number == unit->number) &&

@@ -14,6 +14,7 @@
 #include <string.h>
 
 #define AS_USER ".as_user"
+#define WITH_OPTIONS ".with_options"
 
 static struct method {
     const char *name;
@@ -47,13 +48,20 @@ void peers_serve(const char *method, struct loop *loop, call_fn *fn)
     add_method((struct method){method, loop, call_plain, &methods[method_count], fn});
 }
 
+static bool is_name_of(const char *name, const struct method *method)
+{
+    if (!text_starts(name, method->name))
+        return false;
+    name += strlen(method->name);
+    return !*name || !strcmp(name, AS_USER) || !strcmp(name, WITH_OPTIONS);
+}
+
 static void dispatch(const char *name, json_t *args, const char *from, const char *local_ip,
                      struct callback callback)
 {
     const struct method *method = NULL;
     for (size_t i = 0; i < method_count; i++)
-        if (text_starts(name, methods[i].name) &&
-            (!name[strlen(methods[i].name)] || !strcmp(name + strlen(methods[i].name), AS_USER)))
+        if (is_name_of(name, &methods[i]))
             method = &methods[i];
     if (hung_up) {
         callback_fail(callback, STATUS_STOPPING, "the gateway is stopping");
@@ -93,6 +101,14 @@ void peers_call_for(const struct actor *actor, const char *node, const char *met
     char name[NAME_SIZE];
     snprintf(name, sizeof name, "%s%s", method,
              actor->rights == RIGHTS_ADMINISTRATOR ? "" : AS_USER);
+    peers_call(node, name, args, timeout, callback);
+}
+
+void peers_call_with_options(const char *node, const char *method, json_t *args, double timeout,
+                             struct callback callback)
+{
+    char name[NAME_SIZE];
+    snprintf(name, sizeof name, "%s" WITH_OPTIONS, method);
     peers_call(node, name, args, timeout, callback);
 }
 

@@ -53,6 +53,10 @@ void peers_call(const char *node, const char *method, json_t *args, double timeo
 void peers_call_for(const struct actor *actor, const char *node, const char *method, json_t *args,
                     double timeout, struct callback callback);
 
+/* Likewise with ".with_options", for `args` that hold any other thing that must not be ignored. */
+void peers_call_with_options(const char *node, const char *method, json_t *args, double timeout,
+                             struct callback callback);
+
 /*
  * Offers a method, during start-up. It runs on `loop`; if that is NULL, on the caller's or an HTTP
  * thread, where it must not block. Its arguments gain "from", the calling node, and "local_ip",

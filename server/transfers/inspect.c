@@ -106,6 +106,20 @@ static bool may_write(const struct root *root, const char *path, struct error *e
                            strerror(EACCES));
 }
 
+static bool may_remove(const struct root *root, const struct inspect_call *call, struct error *err)
+{
+    struct strings barred = {0};
+    struct place place = {.folder = -1};
+    struct stat info;
+    bool ok =
+        exports_list_folders(&barred, err) &&
+        removal_check(root, call->at.path, &(struct copy_options){.recursive = call->recursive},
+                      &barred, &place, &info, err);
+    close_fd(&place.folder);
+    strings_free(&barred);
+    return ok || (call->force && err->code == STATUS_NOT_FOUND);
+}
+
 static void look(struct job *job)
 {
     struct inspection *inspection = (struct inspection *)job;
@@ -119,14 +133,17 @@ static void look(struct job *job)
     bool found = root_locate(root, path, flags, &place, err);
     bool ok = found ? call->writing || describe_source(&place, call, facts, err)
                     : call->writing && err->code == STATUS_NOT_FOUND;
-    if (ok && inspection->job.as_user)
+    if (ok && call->refuses_removal)
+        ok = may_remove(root, call, err);
+    if (ok && inspection->job.as_user && (!call->writing || call->kind == KIND_COPY))
         ok = call->writing ? may_write(root, path, err) : may_read(&place, err);
     if (found && call->dereference)
         describe_link(root, path, &place, facts);
     close_fd(&place.folder);
     if (ok && path_join(facts->real, root->folder + 1, found ? place.path : path, err) &&
         position_find(root, path, flags, &facts->position, err) &&
-        options_list(NULL, &facts->options, err))
+        options_list(NULL, &facts->options, err) &&
+        strings_add(&facts->options, "files", strlen("files"), err))
         err->code = STATUS_OK;
 }
 
@@ -138,7 +155,8 @@ static void answer(struct export_job *job, const struct error *refusal)
         error_prefix(&err, "%.200s/%.200s, as %s", job->info.folder, inspection->call.at.path,
                      job->actor.user);
     if (err.code) {
-        error_prefix(&err, "%s on %s", job->writes ? "destination" : "source", peers_self());
+        error_prefix(&err, "%s on %s", inspection->call.writing ? "destination" : "source",
+                     peers_self());
         callback_error(inspection->callback, &err);
     } else {
         callback_ok(inspection->callback, codec_encode(&facts_codec, &inspection->facts));
@@ -167,8 +185,8 @@ static void serve_inspect(void *context, json_t *args, struct callback callback)
         inspection->job = (struct export_job){.job = {.run = look, .done = discard},
                                               .answer = answer,
                                               .actor = call->actor,
-                                              .writes = call->writing};
-        if (exports_locate(call->at.export, call->at.path, call->writing, &call->actor,
+                                              .writes = call->writing && call->kind != KIND_VERIFY};
+        if (exports_locate(call->at.export, call->at.path, inspection->job.writes, &call->actor,
                            &inspection->err)) {
             COPY_TEXT(inspection->facts.export, call->at.export);
             exports_submit(call->at.export, &inspection->job);

@@ -16,6 +16,24 @@ struct driver *transfers_driver(void)
     return &roles.driver;
 }
 
+static void list_passing(json_t *viewer, struct callback callback)
+{
+    struct passing list = {.viewer = json_string_value(viewer)};
+    destination_list(&roles.destination, &list);
+    sender_list(&roles.sender, &list);
+    callback_ok(callback, codec_encode(&passing_codec, &list));
+    codec_clear(&passing_codec, &list);
+}
+
+void transfers_passing(const struct actor *actor, struct callback callback)
+{
+    json_t *viewer = json_string_nocheck(actor_sees(actor));
+    if (viewer)
+        loop_call(control_loop(), list_passing, viewer, callback);
+    else
+        callback_ok(callback, NULL);
+}
+
 static void begin(void)
 {
     destination_start(&roles.destination);

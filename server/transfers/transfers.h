@@ -10,5 +10,6 @@
 /* For the main thread. */
 bool transfers_start(const struct settings *settings, struct error *err);
 void transfers_stop(void);
-/* Any thread, between the two. */
+/* Any thread, between the two. The first gives {attempts}: see struct passing. */
+void transfers_passing(const struct actor *actor, struct callback callback);
 struct driver *transfers_driver(void);

@@ -161,7 +161,8 @@ void tokens_revoke(const char *user, struct callback callback)
     bool listed =
         strings_add(&nodes, peers_self(), strlen(peers_self()), &err) && peers_names(&nodes, &err);
     struct spreading *spreading =
-        listed ? malloc(sizeof *spreading + nodes.count * sizeof(struct told)) : NULL;
+        listed && nodes.count ? malloc(sizeof *spreading + nodes.count * sizeof(struct told))
+                              : NULL;
     if (spreading)
         *spreading = (struct spreading){
             PTHREAD_MUTEX_INITIALIZER, nodes.count,

@@ -39,7 +39,7 @@ TEST(mistakes_are_named_before_anything_is_sent)
         {"cp a:d/x", "too few arguments"},
         {"peers b", "too many arguments"},
         {"cp '' b:d/x", "a path is empty"},
-        {"cp --existing newer a:d/x b:d/x", "replace|update|checksum|keep"},
+        {"cp --existing older a:d/x b:d/x", "replace|update|checksum|keep"},
         {"cp --rate-limit fast a:d/x b:d/x", "--rate-limit: expected bytes"},
         {"cp --priority 101 a:d/x b:d/x", "from -100 to 100"},
         {"cp --deadline tomorrow a:d/x b:d/x", "--deadline takes"},
@@ -115,7 +115,7 @@ TEST(ls_browses_any_node)
     gateway_start(b);
     write_random(format("%s/a b?#%%/f", b->data), 1536, 1);
     must("cd %s && ln -s .. up && touch -d '2020-02-03 04:05:06' a*/f", b->data);
-    assert_string_equal(psmgate(0, a, "ls").out, "EXPORT  ACCESS\ndata    read-write\n");
+    assert_contains(psmgate(0, a, "ls").out, "SIZE\ndata    read-write  ");
     assert_contains(psmgate(0, a, "ls b:").out, "frozen  read-only");
     const char *top = psmgate(0, a, "ls b:data").out;
     assert_contains(top, " a b?#%/\n");

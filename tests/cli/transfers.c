@@ -43,8 +43,9 @@ TEST(cp_copies_and_says_what_it_did)
     write_text(format("%s/run/skip.tmp", a->data), "x");
     write_text(format("%s/run/skip.log", a->data), "x");
     const char *options = "--exclude '*.tmp' --exclude '*.log'";
-    assert_string_equal(psmgate(0, a, "cp -n %s a:data/run b:data/copy", options).out,
-                        "Would copy 2 files (3.0 MiB)\n");
+    const char *plan = psmgate(0, a, "cp -n %s a:data/run b:data/copy", options).out;
+    assert_contains(plan, "create   b  " NASTY_NAME_SHOWN "\n");
+    assert_contains(plan, "\nWould copy 2 files (3.0 MiB)\n");
     assert_false(exists(format("%s/copy", b->data)));
 
     const char *told = psmgate(0, a, "cp %s a:data/run b:data/copy", options).out;
@@ -53,7 +54,7 @@ TEST(cp_copies_and_says_what_it_did)
     must("diff -r -x 'skip.*' %s/run %s/copy", a->data, b->data);
     assert_false(exists(format("%s/copy/skip.log", b->data)));
     told = psmgate(0, a, "cp --existing Update a:data/run/ b:data/copy/").out;
-    assert_contains(told, "Copied 2 files in ");
+    assert_contains(told, "Copied 2 files (2 B) in ");
     assert_contains(told, "; 2 already there\n");
 
     struct result quiet = psmgate(0, b, "cp -q 'a:data/run/%s' b:data/into/", NASTY_NAME);

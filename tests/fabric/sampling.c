@@ -90,8 +90,7 @@ TEST(a_read_that_hangs_makes_one_unit_stale_and_stalls_nothing)
     assert_member(first_unit(a), "contexts.free", "28");
     json_t *findings = at(expect(get(a, "/v1/health"), 200), "findings");
     assert_member(find_by(findings, "code", "stale_data"), "unit", "'hfi1_0'");
-    json_t *checks = at(expect(get(a, "/v1/doctor"), 200), "checks");
-    assert_contains(text_of(find_by(checks, "name", "units"), "detail"), "hfi1_0 has answered no");
+    WAIT_FOR(strstr(get(a, "/v1/doctor").body, "hfi1_0 has answered no"));
     expect(get(a, "/metrics"), 200);
     expect(get(a, "/v1/units/hfi1_0/contexts"), 200);
     tree_set(a, "hfi1_1/nfreectxts", "3");

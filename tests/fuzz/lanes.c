@@ -15,7 +15,7 @@ static void check_frame(const uint8_t *message, size_t size)
     if (!frame_parse(message, size, &frame, &err))
         return;
     size_t header = size < sizeof frame ? size : sizeof frame;
-    require(frame.length <= size - header && frame.type <= FRAME_REPLY);
+    require(frame.length <= size - header && frame.type <= FRAME_PRUNE);
     frame_checksum(&frame, message, frame.length);
     uint8_t *again = copy_of(message, size);
     require(frame_append(&frame, again) == size && !memcmp(again, message, size));
@@ -79,7 +79,7 @@ static void check_attributes(const struct entry *entry)
     struct error err;
     struct stat info;
     int fd = file_with(end, 0);
-    bool applied = attributes_apply(fd, entry, &WARNINGS_NONE, &err);
+    bool applied = attributes_apply(fd, entry, PRESERVE_ACL, &WARNINGS_NONE, &err);
     require(!fstat(fd, &info) && !(info.st_mode & (S_ISUID | S_ISGID)));
     bool matches = mtime_matches(&entry->head, &info, fd);
     require(!applied || matches || llabs(info.st_mtim.tv_sec / 2) > INT32_MAX / 2);

@@ -110,5 +110,5 @@ TEST(the_shipped_unit_lets_folders_keep_setgid_and_uploads_their_group)
 {
     const char *unit = read_text(SOURCE_DIR "/deploy/psmgate.service.in");
     assert_lacks(unit, "\nRestrictSUIDSGID");
-    assert_contains(strstr(unit, "=~@privileged"), "\nSystemCallFilter=fchown\n");
+    assert_contains(strstr(unit, "=~@privileged"), "\nSystemCallFilter=fchown fchownat\n");
 }

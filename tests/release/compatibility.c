@@ -104,6 +104,30 @@ TEST(an_option_that_the_release_lacks_is_refused_by_name)
                    "is the source");
 }
 
+TEST(the_release_never_does_a_plain_copy_in_place_of_what_it_lacks)
+{
+    static const char *const options[] = {"'kind':'verify'", "'delete':true", "'existing':'newer'"};
+    struct cluster g = start_mixed("old,new");
+    write_text(in(g.a, "t/x"), "x");
+    write_text(in(g.b, "t/x"), "x");
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        expect_problem(post_transfer(g.b, "old:data/t", "new:data/u", options[i]), 501,
+                       "unsupported", "old is too old");
+        expect_problem(post_transfer(g.b, "new:data/t", "old:data/u", options[i]), 501,
+                       "unsupported", "old is too old");
+    }
+    expect_problem(post_transfer(g.b, "old:data/t", "new:data/u", "'files':['x']"), 501,
+                   "unsupported", "'files'");
+    expect_problem(
+        send_json(g.b, "POST", "/v1/transfers", "{'kind':'remove','destination':'old:data/t/x'}"),
+        501, "unsupported", "kind=remove");
+    assert_true(
+        json_is_true(at(copy(g.b, "new:data/t", "old:data/u", "'dry_run':true"), "changes_cut")));
+    assert_false(exists(in(g.a, "u")) || exists(in(g.b, "u")));
+    copy(g.b, "old,new:data/t", "old:data/{node}", "");
+    assert_string_equal(read_text(in(g.a, "new/x")), "x");
+}
+
 TEST(the_release_is_never_asked_to_serve_a_user_as_itself)
 {
     struct cluster g = start_mixed("old,new");

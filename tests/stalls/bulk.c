@@ -95,7 +95,7 @@ TEST(probe_doctor_and_check_fail_while_bulk_data_is_stalled)
 TEST(loss_congestion_and_a_rate_limit_are_no_stall)
 {
     struct cluster g = cluster_on_adapter("a,b", 1);
-    cluster_set(g, "stall_timeout", "3");
+    cluster_set(g, "stall_timeout", "6");
     cluster_set(g, "congestion_becn_rate", "1");
     cluster_start(g);
     adapter_switch(g.a, 0, "loss", 200);

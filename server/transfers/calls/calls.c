@@ -1,7 +1,11 @@
 #include "server/transfers/calls/calls.h"
 
+#include "base/fields.h"
+#include "server/peers/peers.h"
 #include "storage/confine.h"
+#include "storage/prune.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 static bool check_path(void *path, struct error *err)
@@ -31,6 +35,10 @@ CODEC(inspect_call,
       FIELD(inspect_call, writing),
       FIELD(inspect_call, measure),
       FIELD(inspect_call, dereference, .initial = true),
+      FIELD(inspect_call, kind, .choices = KIND_CHOICES),
+      FIELD(inspect_call, refuses_removal),
+      FIELD(inspect_call, recursive),
+      FIELD(inspect_call, force),
       NESTED(inspect_call, actor, "actor", actor));
 
 CODEC(facts,
@@ -59,6 +67,7 @@ CODEC(attempt_call,
       FIELD_NAMED(attempt_call, id, "leg", .presence = REQUIRED),
       FIELD(attempt_call, hold, .max = 3600),
       FIELD(attempt_call, fed),
+      INLINED(attempt_call, page, file_list),
       NESTED(attempt_call, spec, "order", attempt_spec, .presence = OMITTED_IF_UNSET));
 
 CODEC(attempt_status,
@@ -73,10 +82,12 @@ CODEC(attempt_status,
       FIELD(attempt_status, why_clear, .presence = OMITTED_IF_UNSET),
       FIELD(attempt_status, rail, .max = MOST_STRIPES - 1),
       NESTED(attempt_status, progress, "progress", progress),
+      INLINED(attempt_status, changes, changes),
       FIELD_AS(LIST, attempt_status, notes, .codec = &file_note_codec));
 
 CODEC(receive_call,
       FIELD(receive_call, from),
+      FIELD(receive_call, exclude, .check = excludes_check),
       FIELD_NAMED(receive_call, attempt, "leg", .presence = REQUIRED),
       FIELD(receive_call, lane, .presence = REQUIRED),
       NESTED(receive_call, destination, "destination", export_path, .presence = REQUIRED),
@@ -137,18 +148,57 @@ bool options_list(const struct copy_options *used, struct strings *names, struct
     return ok;
 }
 
+bool option_is_of_first_release(const char *name)
+{
+    return choice_index("dry_run|existing=update|existing=checksum|existing=keep", name) >= 0;
+}
+
+void call_with_plan(const struct attempt_plan *plan, bool lists, const char *node,
+                    const char *method, json_t *args, double timeout, struct callback callback)
+{
+    struct strings used = {0};
+    bool later = !options_list(&plan->options, &used, &(struct error){0}) || lists;
+    for (size_t i = 0; i < used.count; i++)
+        later |= !option_is_of_first_release(used.items[i]);
+    strings_free(&used);
+    if (later)
+        peers_call_with_options(node, method, args, timeout, callback);
+    else
+        peers_call_for(&plan->actor, node, method, args, timeout, callback);
+}
+
+bool removal_check(const struct root *root, const char *path, const struct copy_options *options,
+                   struct strings *barred, struct place *place, struct stat *info,
+                   struct error *err)
+{
+    if (!root_locate(root, path, 0, place, err))
+        return false;
+    if (strcmp(place->path, path))
+        return fail(err, STATUS_CONFLICT,
+                    "a remove follows no symlink, and one leads '%.150s' to '%.150s': name that",
+                    path, place->path);
+    if (fstatat(place->folder, place->name, info, AT_SYMLINK_NOFOLLOW) != 0)
+        return fail_errno(err, "cannot find %.300s", path);
+    if (!prune_bar_mounts(barred, root, path, err) || !prune_may_remove(barred, root, path, err))
+        return false;
+    return !S_ISDIR(info->st_mode) || options->recursive ||
+           fail(err, STATUS_WRONG_TYPE, "%.300s is a folder: removing it takes -r ('recursive')",
+                path);
+}
+
 bool start_prepare(struct start *start, enum role role, const struct export_path *at,
                    const struct attempt_plan *plan, struct error *err)
 {
     struct export_info export;
     struct export_path found = *at;
-    if (!exports_locate(found.export, found.path, role == ROLE_RECEIVE, &plan->actor, err) ||
-        !exports_find(found.export, role == ROLE_RECEIVE, &plan->actor, &export, err))
+    bool writes = role == ROLE_RECEIVE && plan->options.kind != KIND_VERIFY;
+    if (!exports_locate(found.export, found.path, writes, &plan->actor, err) ||
+        !exports_find(found.export, writes, &plan->actor, &export, err))
         return false;
     *start = (struct start){.role = role, .as_user = export.as_user, .plan = *plan};
     COPY_TEXT(start->export, export.name);
     COPY_TEXT(start->folder, export.folder);
     COPY_TEXT(start->mount, export.mount);
     COPY_TEXT(start->path, found.path);
-    return true;
+    return role == ROLE_SEND || !plan->finds_extras || exports_list_folders(&start->barred, err);
 }

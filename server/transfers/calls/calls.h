@@ -9,6 +9,8 @@
 #include "storage/position.h"
 #include "worker/messages/messages.h"
 
+#include <sys/stat.h>
+
 /* Version 1 of the calls names an attempt a "leg", and a run a "round". */
 #define CALL_INSPECT "transfers.inspect"
 #define CALL_ATTEMPT "transfers.leg"
@@ -31,6 +33,9 @@ struct inspect_call {
     bool writing; /* it is the destination */
     bool measure; /* add up a small folder's size */
     bool dereference;
+    enum transfer_kind kind;
+    bool refuses_removal; /* check now what a remove would, with these two */
+    bool recursive, force;
     struct actor actor;
 };
 
@@ -64,6 +69,7 @@ struct attempt_call {
     double hold;              /* seconds to wait with the reply, unless the attempt ends */
     bool fed;                 /* the driver knows that `upstream` has begun */
     struct attempt_spec spec; /* in the first call only */
+    struct file_list page;    /* in those that follow, until all that is `listed` has come */
 };
 
 struct attempt_status {
@@ -77,6 +83,7 @@ struct attempt_status {
     int rail;
     struct progress progress;
     LIST_OF(file_note) notes; /* new since the last reply */
+    struct changes changes;   /* likewise */
 };
 
 /* CALL_RECEIVE, from a sender to the destination. It is answered once the worker there is ready. */
@@ -85,6 +92,7 @@ struct receive_call {
     uint64_t attempt, lane;
     struct export_path destination;
     struct attempt_plan plan;
+    struct strings exclude; /* if the plan finds extras */
 };
 
 /* CALL_RELEASE, from the driver to a destination: that run is over. */
@@ -105,6 +113,19 @@ bool reply_decode(const struct codec *codec, const json_t *result, const struct 
                   void *reply, struct error *why);
 /* Names each option that `used` sets, or with NULL each that exists: "key", or "key=choice". */
 bool options_list(const struct copy_options *used, struct strings *names, struct error *err);
-/* The worker's `start` for one end of an attempt. Its folder is always one of our own exports. */
+/* Whether the first release knows an option, as options_list names it. */
+bool option_is_of_first_release(const char *name);
+/* Calls a method whose `args` hold the plan, so that a release that lacks any of it refuses. */
+void call_with_plan(const struct attempt_plan *plan, bool lists, const char *node,
+                    const char *method, json_t *args, double timeout, struct callback callback);
+/*
+ * On an export's thread: finds what a remove is for, or fails with why it may not be removed.
+ * `barred` holds the exports' folders, and gains the mount points. The caller closes the place.
+ */
+bool removal_check(const struct root *root, const char *path, const struct copy_options *options,
+                   struct strings *barred, struct place *place, struct stat *info,
+                   struct error *err);
+/* The worker's `start` for one end of an attempt. Its folder is always one of our own exports. The
+ * caller frees `barred`. */
 bool start_prepare(struct start *start, enum role role, const struct export_path *at,
                    const struct attempt_plan *plan, struct error *err);

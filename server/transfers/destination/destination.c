@@ -19,6 +19,8 @@ struct incoming {
     struct attempt_plan plan;
     struct callback callback; /* until the worker is ready */
     char path[PATH_MAX];      /* from the root of the file system */
+    char export[NAME_SIZE];
+    size_t folder_length; /* of the export's, in `path` */
     struct incoming *prev, *next;
 };
 
@@ -100,7 +102,7 @@ static bool make_way(const struct incoming *attempt, bool *waits, struct error *
         /* Users do not wait for each other, since one could then hold a whole export. */
         if (other->plan.transfer != plan->transfer &&
             !strcmp(actor_sees(&other->plan.actor), actor_sees(&plan->actor)) &&
-            !other->plan.options.dry_run && !plan->options.dry_run &&
+            options_write(&other->plan.options) && options_write(&plan->options) &&
             (path_within(other->path, attempt->path) || path_within(attempt->path, other->path)))
             return fail(err, STATUS_BUSY, "transfer %016" PRIx64 " is writing to the same path",
                         other->plan.transfer);
@@ -117,15 +119,17 @@ static bool make_way(const struct incoming *attempt, bool *waits, struct error *
 
 static void audit_attempt(const struct incoming *attempt)
 {
-    if (attempt->plan.options.dry_run)
+    if (!options_write(&attempt->plan.options))
         return;
     const char *user = attempt->plan.actor.user;
     char path[PATH_MAX + 1];
     snprintf(path, sizeof path, "/%s", attempt->path);
-    audit_record("peer", json_pack("{ss ss so so so*}", "client", attempt->stream.peer, "method",
-                                   "RECEIVE", "target", json_bytes(path), "transfer",
-                                   json_sprintf("%016" PRIx64, attempt->plan.transfer), "user",
-                                   *user ? json_bytes(user) : NULL));
+    audit_record("peer",
+                 json_pack("{ss ss so so so*}", "client", attempt->stream.peer, "method", "RECEIVE",
+                           "target", json_bytes(path), "transfer",
+                           json_sprintf("%016" PRIx64, attempt->plan.id ? attempt->plan.id
+                                                                        : attempt->plan.transfer),
+                           "user", *user ? json_bytes(user) : NULL));
 }
 
 /* Takes the callback if it succeeds without *waits. */
@@ -133,7 +137,7 @@ static bool admit(struct destination *destination, const struct receive_call *ca
                   struct callback callback, bool *waits, struct error *err)
 {
     static const struct stream_calls calls = {.heard = heard, .ended = ended};
-    struct start start;
+    struct start start = {0};
     struct incoming *attempt = malloc(sizeof *attempt);
     if (!attempt)
         return fail_memory(err);
@@ -146,12 +150,17 @@ static bool admit(struct destination *destination, const struct receive_call *ca
               path_join(attempt->path, start.folder + 1, start.path, err) &&
               run_is_live(destination, call->plan.run, err) && make_way(attempt, waits, err);
     if (!ok || *waits || !stream_join(&attempt->stream, call->lane, err)) {
+        strings_free(&start.barred);
         free(attempt);
         return ok && *waits;
     }
+    COPY_TEXT(attempt->export, start.export);
+    attempt->folder_length = strlen(attempt->path) - strlen(start.path);
+    start.send.exclude = call->exclude;
     DL_APPEND(destination->attempts, attempt);
     audit_attempt(attempt);
     stream_begin(&attempt->stream, codec_encode(&start_codec, &start));
+    strings_free(&start.barred);
     return true;
 }
 
@@ -168,6 +177,7 @@ static void serve_receive(void *destination, json_t *args, struct callback callb
     } else if (waits) {
         defer(destination, serve_receive, args, callback);
     }
+    codec_clear(&receive_call_codec, &call);
 }
 
 static void serve_release(void *context, json_t *args, struct callback callback)
@@ -194,6 +204,13 @@ static void serve_release(void *context, json_t *args, struct callback callback)
         cleanup_release(destination, &call, callback);
     else
         callback_fail(callback, STATUS_STOPPING, "the gateway is stopping");
+}
+
+void destination_list(const struct destination *destination, struct passing *list)
+{
+    for (const struct incoming *attempt = destination->attempts; attempt; attempt = attempt->next)
+        passing_add(list, &attempt->plan, PASSING_RECEIVES, attempt->stream.peer, attempt->export,
+                    attempt->path + attempt->folder_length);
 }
 
 bool destination_open(struct destination *destination, const struct settings *settings,

@@ -6,6 +6,7 @@
 
 #include "base/loop.h"
 #include "base/settings.h"
+#include "server/transfers/calls/passing.h"
 
 struct destination {
     const struct settings *settings;
@@ -26,3 +27,4 @@ bool destination_open(struct destination *destination, const struct settings *se
 void destination_start(struct destination *destination);
 void destination_stop(struct destination *destination);
 bool destination_is_feeding(const struct destination *destination, uint64_t attempt);
+void destination_list(const struct destination *destination, struct passing *list);

@@ -1,12 +1,11 @@
 /* From a request to a queued transfer: its idempotency key, a look at both ends, the journal. */
 #include "base/clock.h"
-#include "base/fields.h"
 #include "server/control/control.h"
 #include "server/transfers/driver/queue.h"
 #include "server/transfers/driver/requests.h"
 #include "server/transfers/driver/run.h"
+#include "server/transfers/driver/spec.h"
 #include "server/transfers/driver/store.h"
-#include "storage/excludes.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -20,7 +19,7 @@ struct admission {
     json_t *body; /* as it was sent, since the journal compares that when a key is used again */
     struct transfer transfer;
     struct locations locations;
-    bool promised;
+    bool promised, looks_at_destination;
     struct first_looks looks;
     struct timer timer;
 };
@@ -34,7 +33,7 @@ static void release(struct user_request *request)
         look_clear(&admission->looks.source);
         look_clear(&admission->looks.destination);
     }
-    codec_clear(&transfer_codec, &admission->transfer);
+    transfer_clear(&admission->transfer);
     json_decref(admission->body);
 }
 
@@ -75,6 +74,10 @@ static bool ends_are_sound(const struct admission *admission, struct error *err)
     bool same;
     if (look_refuses(source, err) || look_refuses(destination, err))
         return false;
+    if (source->facts && !source->facts->folder &&
+        (admission->transfer.files_listed || admission->transfer.spec.options.delete))
+        return fail(err, STATUS_WRONG_TYPE,
+                    "with 'files' or 'delete', the source must be a folder");
     return !source->facts || !destination->facts ||
            ends_apart(source, destination, admission->locations.broadcast, &same, err);
 }
@@ -99,11 +102,17 @@ static void looked(void *arg);
 static void look_at_destination(struct admission *admission)
 {
     const struct transfer *transfer = &admission->transfer;
+    struct first_looks *looks = &admission->looks;
+    struct locations one;
+    admission->looks_at_destination = true;
     for (size_t i = 0; i < transfer->destinations.count; i++) {
         const char *node = transfer->destinations.items[i].node;
-        if (transfer->destinations.count == 1 || !strcmp(node, admission->locations.source_node))
-            look_start(&admission->looks.destination, transfer, &admission->locations, node,
-                       LOOK_SECONDS, looked, admission);
+        bool wanted = transfer->destinations.count == 1 || (admission->locations.gathers && !i) ||
+                      !strcmp(node, admission->locations.source_node);
+        if (wanted && locations_for(&admission->locations, node, looks->source.facts, &one,
+                                    &looks->destination.err))
+            look_start(&looks->destination, transfer, &one, LOOK_NEW_DESTINATION, LOOK_SECONDS,
+                       looked, admission);
     }
 }
 
@@ -111,35 +120,24 @@ static void looked(void *arg)
 {
     struct admission *admission = arg;
     struct first_looks *looks = &admission->looks;
-    if (admission->locations.into_folder && looks->source.facts &&
-        locations_complete(&admission->locations, looks->source.facts, &looks->destination.err))
+    if (!admission->looks_at_destination && looks->source.facts)
         look_at_destination(admission);
     if (!looks->source.reply.fn && !looks->destination.reply.fn)
         decide(admission);
 }
 
+/* A gather's sources, too, fail one by one. */
 static void look_at_ends(struct admission *admission)
 {
-    if (!admission->locations.into_folder)
-        look_at_destination(admission);
-    look_start(&admission->looks.source, &admission->transfer, &admission->locations, NULL,
-               LOOK_SECONDS, looked, admission);
+    const struct locations *locations = &admission->locations;
     timer_set(control_loop(), &admission->timer, LOOK_SECONDS, decide, admission);
-}
-
-/* What holds for a new request only: the journal may have a transfer that would not pass. */
-static bool spec_is_sound(const struct spec *spec, double now, struct error *err)
-{
-    if (spec->deadline != 0 && spec->deadline <= now)
-        return fail(err, STATUS_INVALID, "'deadline' has passed already");
-    if (spec->deadline > clock_wall() + LONGEST_DEADLINE)
-        return fail(err, STATUS_INVALID, "'deadline' is more than ten years ahead");
-    if (spec->priority > 0 && spec->actor.rights == RIGHTS_USER)
-        return fail(err, STATUS_FORBIDDEN, "only an administrator may raise 'priority'");
-    for (size_t i = 0; i < spec->exclude.count; i++)
-        if (!exclude_check(spec->exclude.items[i], err))
-            return false;
-    return true;
+    if (!locations->into_folder || !*locations->source_node)
+        look_at_destination(admission);
+    if (*locations->source_node)
+        look_start(&admission->looks.source, &admission->transfer, locations, LOOK_SOURCE,
+                   LOOK_SECONDS, looked, admission);
+    else if (!admission->looks.destination.reply.fn)
+        decide(admission);
 }
 
 static void examine(struct admission *admission)
@@ -187,13 +185,11 @@ void driver_submit(struct driver *driver, json_t *body, const char *key, struct 
     const char *viewer = actor_sees(&asking.actor);
     if (key)
         snprintf(admission->key, sizeof admission->key, "%s%s%s", viewer, *viewer ? "\n" : "", key);
-    if (json_is_integer(json_object_get(body, "job")))
-        json_object_set_new(body, "job", json_sprintf("%" PRId64, int_at(body, "job")));
     codec_init(&transfer_codec, &admission->transfer);
     admission->transfer.id = random_u64() | 1;
     admission->transfer.created_at = clock_wall();
     struct spec *spec = &admission->transfer.spec;
-    if (!codec_decode_strictly(&spec_codec, body, spec, &err)) {
+    if (!spec_read(body, &admission->transfer, &err)) {
         user_request_fail(&admission->request, &err);
         return;
     }

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "server/control/control.h"
 #include "server/peers/peers.h"
+#include "server/transfers/driver/changes.h"
 #include "server/transfers/driver/run.h"
 
 #include <inttypes.h>
@@ -11,6 +12,9 @@
 #define HOLD_SECONDS 0.25
 #define HOLD_FOR_EACH_TARGET 0.005 /* keeps a broadcast to 200 calls a second */
 #define HOLD_UNFED_SECONDS 0.05
+enum {
+    MOST_PASSES = 2 /* after a mirror's first */
+};
 
 /* Whether the error is a reason to wait that peer_timeout does not limit. */
 static bool must_wait(const struct error *err)
@@ -52,7 +56,32 @@ bool within_patience(const struct run *run, struct failures *failures, struct er
 
 static const char *sender_of(const struct attempt *attempt)
 {
-    return attempt->via ? attempt->via->result->node : attempt->run->locations.source_node;
+    const char *source = attempt->run->locations.source_node;
+    return attempt->via ? attempt->via->result->node
+           : *source    ? source
+                        : attempt->target->result->node;
+}
+
+static struct attempt_plan plan_of(const struct attempt *attempt)
+{
+    const struct run *run = attempt->run;
+    const struct transfer *transfer = run->transfer;
+    const struct copy_options *options = &transfer->spec.options;
+    struct attempt_plan plan = {
+        .transfer = spool_id(transfer, attempt->target->result, run->locations.gathers),
+        .run = run->id,
+        .id = transfer->id,
+        .finds_extras =
+            options->delete || (options->kind == KIND_VERIFY && !transfer->files_listed),
+        .options = *options,
+        .actor = transfer->spec.actor,
+        .resume = attempt->target->touched,
+        .relay = transfer->topology != TOPOLOGY_DIRECT,
+        .stripe = run->stripes > 1 ? (unsigned)(attempt - run->attempts) : 0,
+        .stripes = run->stripes,
+        .stripes_before = run->rechecks ? 0 : run->striped};
+    COPY_TEXT(plan.driver, peers_self());
+    return plan;
 }
 
 /* It borrows from the transfer. */
@@ -60,25 +89,20 @@ static void fill_spec(const struct attempt *attempt, struct attempt_spec *spec)
 {
     const struct run *run = attempt->run;
     const struct spec *asked = &run->transfer->spec;
-    unsigned stripe = run->stripes > 1 ? (unsigned)(attempt - run->attempts) : 0;
-    *spec = (struct attempt_spec){
-        .rail = run->stripes > 1 ? (int)stripe : -1,
-        .priority = asked->priority,
-        .allow_fallback = asked->allow_fallback,
-        .upstream = attempt->upstream,
-        .source = attempt->via ? run->locations.destination : run->locations.source,
-        .destination = run->locations.destination,
-        .plan = {.transfer = run->transfer->id,
-                 .run = run->id,
-                 .options = asked->options,
-                 .actor = asked->actor,
-                 .resume = attempt->target->touched,
-                 .relay = run->transfer->topology != TOPOLOGY_DIRECT,
-                 .stripe = stripe,
-                 .stripes = run->stripes,
-                 .stripes_before = run->rechecks ? 0 : run->striped},
-        .send = {(double)asked->rate_limit / run->stripes, asked->exclude, attempt->via != NULL}};
-    COPY_TEXT(spec->to, attempt->target->result->node);
+    struct locations ends;
+    target_locations(attempt->target, &ends, &(struct error){0});
+    *spec = (struct attempt_spec){.priority = asked->priority,
+                                  .allow_fallback = asked->allow_fallback,
+                                  .upstream = attempt->upstream,
+                                  .source = attempt->via ? ends.destination : ends.source,
+                                  .destination = ends.destination,
+                                  .plan = plan_of(attempt),
+                                  .send = {.rate_limit = (double)asked->rate_limit / run->stripes,
+                                           .exclude = asked->exclude,
+                                           .listed = attempt->via ? 0 : run->transfer->files_listed,
+                                           .follow = attempt->via != NULL}};
+    spec->rail = run->stripes > 1 ? (int)spec->plan.stripe : -1;
+    COPY_TEXT(spec->to, ends.destination_node);
 }
 
 static void replied(void *arg, json_t *result, const struct error *err);
@@ -94,8 +118,11 @@ static void poll_sender(struct attempt *attempt, bool first)
                      HOLD_FOR_EACH_TARGET * (double)run->left);
     if (first)
         fill_spec(attempt, &call.spec);
-    peers_call_for(&run->transfer->spec.actor, sender_of(attempt), CALL_ATTEMPT,
-                   codec_encode(&attempt_call_codec, &call),
+    else if (!attempt->via)
+        call.page = file_list_page(&run->transfer->list, &attempt->listed);
+    struct attempt_plan plan = plan_of(attempt);
+    call_with_plan(&plan, !attempt->via && run->transfer->files_listed, sender_of(attempt),
+                   CALL_ATTEMPT, codec_encode(&attempt_call_codec, &call),
                    call.hold + run->settings->stall_timeout,
                    loop_await(control_loop(), &attempt->reply, replied, attempt));
 }
@@ -109,6 +136,7 @@ void attempt_start(struct attempt *attempt, struct target *via)
     attempt->via = via;
     attempt->upstream = via ? via->feed : 0;
     attempt->accepted_at = 0;
+    attempt->listed = 0;
     attempt->stall = (struct failures){0};
     target->feed = attempt->id;
     target->feed_begun = false;
@@ -116,7 +144,11 @@ void attempt_start(struct attempt *attempt, struct target *via)
     string_set(&target->result->via, sender_of(attempt));
     if (target->touched)
         transfer_drop_notes(run->transfer, target->result->node);
-    if (!via && (!run->reporter || run->reporter == target || run->reporter->via_relay)) {
+    const struct copy_options *options = &run->transfer->spec.options;
+    if (target->touched && (options->dry_run || options->kind == KIND_VERIFY))
+        changes_drop(run->transfer, target->result);
+    if (!via && !run->locations.gathers &&
+        (!run->reporter || run->reporter == target || run->reporter->via_relay)) {
         run->reporter = target;
         transfer_drop_notes(run->transfer, NULL);
     }
@@ -155,6 +187,8 @@ static void try_again(struct attempt *attempt, struct error *err, bool senders_f
 {
     struct run *run = attempt->run;
     struct target *target = attempt->target;
+    if ((*run->locations.source_node ? !senders_fault : senders_fault) && target_skip(target, err))
+        return;
     /* A long attempt may have spent its time checking staged data, which is no failure. */
     if (attempt->accepted_at != 0 && !attempt->progress.stalled &&
         clock_now() - attempt->accepted_at > 4 * run->settings->stall_timeout)
@@ -192,11 +226,17 @@ static void conclude(struct attempt *attempt, struct error *err, bool senders_fa
         /* If only the path from this relay is broken, the source can still reach it. */
         target->direct |= via && target->position >= run->relaying && target->failures.count > 3;
         try_again(attempt, err, senders_fault);
-    } else if (via && (err || attempt->progress.incomplete)) {
+    } else if (via && (err || attempt->progress.incomplete || attempt->progress.again)) {
         target->direct = true;
         target->feed = 0;
     } else if (run->stripes > 1) {
         attempt->stripe_done = true; /* the last attempt sends, or reports, what this could not */
+    } else if (!err && attempt->progress.again && target->passes++ < MOST_PASSES) {
+        target->feed = 0;
+    } else if (!err && attempt->progress.again) {
+        target_end(run, target,
+                   &(struct error){STATUS_CONFLICT,
+                                   "entries at the destination keep changing their type"});
     } else {
         target_end(run, target, err);
     }
@@ -210,7 +250,7 @@ static void follow_stall(struct attempt *attempt)
     struct target *target = attempt->target;
     bool at_sender = attempt->progress.stalled == STALLED_SOURCE;
     bool at_source = at_sender && !attempt->via;
-    const struct look *end = at_source   ? &run->source
+    const struct look *end = at_source   ? target_source(target)
                              : at_sender ? &attempt->via->look
                                          : &target->look;
     const struct export_path *asked =
@@ -223,7 +263,7 @@ static void follow_stall(struct attempt *attempt)
         topology_demote(run, at_sender ? attempt->via : target);
     if (within_patience(run, &attempt->stall, &err))
         return;
-    if (at_source)
+    if (at_source && !run->locations.gathers)
         run_fail(run, &err);
     else
         target_end(run, target, &err);

@@ -62,6 +62,9 @@ void driver_submit(struct driver *driver, json_t *body, const char *key, struct 
 void driver_get(struct driver *driver, const char *id, struct asking asking);
 void driver_cancel(struct driver *driver, const char *id, struct asking asking);
 void driver_retry(struct driver *driver, const char *id, struct asking asking);
+/* Gives {changes, next_cursor, cut}. */
+void driver_changes(struct driver *driver, const char *id, int64_t cursor, int64_t limit,
+                    struct asking asking);
 /* Gives {transfers, next_cursor}. Takes the filter's texts. */
 void driver_list(struct driver *driver, struct transfer_filter filter, struct asking asking);
 struct transfer_stats driver_stats(struct driver *driver);

@@ -1,28 +1,26 @@
 #include "server/transfers/driver/look.h"
 
-#include "base/fields.h"
 #include "server/control/control.h"
 #include "server/peers/peers.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* What a gateway knows if it lists no options. */
-#define FIRST_OPTIONS "dry_run|existing=update|existing=checksum|existing=keep"
-
 static bool knows(const struct facts *facts, const char *option)
 {
     for (size_t i = 0; i < facts->options.count; i++)
         if (!strcmp(facts->options.items[i], option))
             return true;
-    return choice_index(FIRST_OPTIONS, option) >= 0;
+    return option_is_of_first_release(option);
 }
 
 /* A gateway ignores an option that it does not know, and would do a plain copy instead. */
 static bool knows_options(struct look *look)
 {
     struct strings used = {0};
-    bool ok = options_list(look->options, &used, &look->err);
+    bool ok = options_list(&look->transfer->spec.options, &used, &look->err) &&
+              (!look->at_source || !look->transfer->files_listed ||
+               strings_add(&used, "files", strlen("files"), &look->err));
     for (size_t i = 0; ok && i < used.count; i++)
         if (!knows(look->facts, used.items[i]))
             ok = fail(&look->err, STATUS_UNSUPPORTED,
@@ -43,18 +41,23 @@ static void replied(void *arg, json_t *result, const struct error *err)
 }
 
 void look_start(struct look *look, const struct transfer *transfer,
-                const struct locations *locations, const char *node, double timeout,
+                const struct locations *locations, enum look_for end, double timeout,
                 void (*done)(void *arg), void *arg)
 {
-    struct inspect_call call = {node ? locations->destination : locations->source,
-                                .writing = node != NULL, .measure = !node && locations->broadcast,
-                                .dereference = transfer->spec.options.dereference,
-                                transfer->spec.actor};
+    const struct copy_options *options = &transfer->spec.options;
+    bool at_source = end == LOOK_SOURCE, removes = options->kind == KIND_REMOVE;
+    struct inspect_call call = {.at = at_source ? locations->source : locations->destination,
+                                .writing = !at_source,
+                                .measure = at_source && locations->broadcast,
+                                .dereference = options->dereference && !removes,
+                                .kind = options->kind,
+                                .refuses_removal = removes && end == LOOK_NEW_DESTINATION,
+                                .recursive = options->recursive,
+                                .force = options->force,
+                                .actor = transfer->spec.actor};
     look_clear(look);
-    *look = (struct look){.node = node ? node : locations->source_node,
-                          .options = &transfer->spec.options,
-                          .done = done,
-                          .arg = arg};
+    *look = (struct look){.transfer = transfer, .at_source = at_source, .done = done, .arg = arg};
+    COPY_TEXT(look->node, at_source ? locations->source_node : locations->destination_node);
     peers_call_for(&call.actor, look->node, CALL_INSPECT, codec_encode(&inspect_call_codec, &call),
                    timeout, loop_await(control_loop(), &look->reply, replied, look));
 }

@@ -6,10 +6,11 @@
 
 /* The caller holds it, zeroed at first. */
 struct look {
-    const char *node;
+    char node[NAME_SIZE];
     struct facts *facts; /* NULL until there is a good reply */
     struct error err;
-    const struct copy_options *options;
+    const struct transfer *transfer;
+    bool at_source;
     struct awaited reply;
     void (*done)(void *arg);
     void *arg;
@@ -20,9 +21,15 @@ struct first_looks {
     struct look source, destination;
 };
 
-/* Looks at the source if `node` is NULL. A gateway that lacks one of the options is UNSUPPORTED. */
+enum look_for {
+    LOOK_SOURCE,
+    LOOK_DESTINATION,
+    LOOK_NEW_DESTINATION /* for admission, which also refuses what cannot be removed */
+};
+
+/* `locations` are one node's. A gateway that lacks one of the options is UNSUPPORTED. */
 void look_start(struct look *look, const struct transfer *transfer,
-                const struct locations *locations, const char *node, double timeout,
+                const struct locations *locations, enum look_for end, double timeout,
                 void (*done)(void *arg), void *arg);
 /* Withdraws the question, and frees the facts. */
 void look_clear(struct look *look);

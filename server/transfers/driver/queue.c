@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "server/control/control.h"
 #include "server/events/events.h"
+#include "server/transfers/driver/changes.h"
 #include "server/transfers/driver/run.h"
 #include "server/transfers/driver/store.h"
 
@@ -113,7 +114,7 @@ static void stop_waiting(void *waiter)
 static void drop_last(struct entry *entry)
 {
     if (entry->last)
-        codec_clear(&transfer_codec, entry->last);
+        transfer_clear(entry->last);
     free(entry->last);
     entry->last = NULL;
 }
@@ -124,7 +125,8 @@ static void unlink_entry(struct entry *entry)
     struct driver *driver = entry->driver;
     *(entry->transfer.state == QUEUED ? &driver->stats.queued : &driver->stats.running) -= 1;
     entry->owner->running -= entry->transfer.state != QUEUED;
-    DL_DELETE(*list_of(entry), entry);
+    struct entry **list = list_of(entry);
+    DL_DELETE(*list, entry);
     HASH_DELETE(hh, driver->by_id, entry);
     timer_cancel(control_loop(), &entry->timer);
     await_cancel(&entry->journal);
@@ -139,7 +141,7 @@ static void free_entry(struct entry *entry)
         dismiss(waiter, NULL);
     }
     drop_last(entry);
-    codec_clear(&transfer_codec, &entry->transfer);
+    transfer_clear(&entry->transfer);
     if (!--entry->owner->count) {
         DL_DELETE(entry->driver->owners, entry->owner);
         free(entry->owner);
@@ -149,13 +151,19 @@ static void free_entry(struct entry *entry)
 
 static void activate(struct entry *entry)
 {
-    DL_DELETE(*list_of(entry), entry);
+    struct entry **queued = list_of(entry);
+    DL_DELETE(*queued, entry);
     state_move(&entry->transfer.state, RUNNING);
     DL_APPEND(*list_of(entry), entry);
     entry->driver->stats.queued--;
     entry->driver->stats.running++;
     entry->owner->running++;
     entry->owner->turn = ++entry->driver->turns;
+}
+
+static const char *source_shown(const struct spec *spec)
+{
+    return spec->source ? spec->source : "a remove";
 }
 
 static void count_end(struct driver *driver, const struct transfer *transfer)
@@ -170,11 +178,11 @@ static void count_end(struct driver *driver, const struct transfer *transfer)
     show_stats(driver);
     if (transfer->state == FAILED)
         log_warn("transfers", "%016" PRIx64 " failed: %.200s to %.200s: %s%s%s", transfer->id,
-                 spec->source, spec->destination, error->path ? error->path : "",
+                 source_shown(spec), spec->destination, error->path ? error->path : "",
                  error->path ? ": " : "", error->cause.detail ? error->cause.detail : "");
     else
         log_info("transfers", "%016" PRIx64 " %s: %.200s to %.200s", transfer->id,
-                 state_name(transfer->state), spec->source, spec->destination);
+                 state_name(transfer->state), source_shown(spec), spec->destination);
 }
 
 static void start_some(struct driver *driver);
@@ -210,7 +218,7 @@ static void end_saved(void *arg, json_t *result, const struct error *err)
         *entry->last = before;
         count_end(driver, &entry->transfer);
         events_publish_private("transfer", entry->owner->user, view(entry, true));
-        if ((run || entry->resumes) && !entry->transfer.spec.options.dry_run)
+        if ((run || entry->resumes) && options_write(&entry->transfer.spec.options))
             run_release(driver->settings, &entry->transfer, run,
                         entry->overdue || entry->transfer.state == CANCELLED);
         free_entry(entry);
@@ -411,7 +419,7 @@ void queue_add(struct driver *driver, struct transfer *transfer, struct first_lo
     struct entry *entry = owner ? malloc(sizeof *entry) : NULL;
     if (entry) {
         *entry = (struct entry){driver, owner, *transfer, .resumes = resumes,
-                                .pair = nodes_hash(transfer->spec.source) << 32 |
+                                .pair = nodes_hash(source_shown(&transfer->spec)) << 32 |
                                         nodes_hash(transfer->spec.destination)};
         HASH_ADD(hh, driver->by_id, transfer.id, sizeof transfer->id, entry);
     }
@@ -419,7 +427,7 @@ void queue_add(struct driver *driver, struct transfer *transfer, struct first_lo
         free(entry);
         if (owner && !owner->count)
             free(owner);
-        codec_clear(&transfer_codec, transfer);
+        transfer_clear(transfer);
         return;
     }
     if (!owner->count++)
@@ -504,7 +512,7 @@ static void take_up(void *driver, struct transfer *transfer)
 bool driver_load(struct driver *driver, const struct settings *settings, struct error *err)
 {
     *driver = (struct driver){settings, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return store_load(take_up, driver, err);
+    return store_load(take_up, driver, err) && changes_open(err);
 }
 
 static void end_with_jobs(void *arg, bool begun)
@@ -531,8 +539,8 @@ void driver_start(struct driver *driver)
 void queue_stop(struct driver *driver)
 {
     driver->phase = DRIVER_STOPPED;
-    while (driver->by_id) {
-        struct entry *entry = driver->by_id;
+    struct entry *entry, *after;
+    HASH_ITER(hh, driver->by_id, entry, after) {
         if (entry->run && !entry->last && !entry->outcome) {
             run_report(entry->run);
             store_save(&entry->transfer, driver->settings->history_limit, NO_CALLBACK);

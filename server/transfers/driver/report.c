@@ -1,5 +1,6 @@
 /* Turning what the senders say into what the transfer shows. */
 #include "base/clock.h"
+#include "server/transfers/driver/changes.h"
 #include "server/transfers/driver/run.h"
 
 #include <math.h>
@@ -14,6 +15,7 @@ static void add_counts(struct file_counts *sum, const struct file_counts *more)
     sum->files += more->files;
     sum->skipped += more->skipped;
     sum->failed += more->failed;
+    sum->bytes_skipped += more->bytes_skipped;
 }
 
 struct file_counts target_counts(const struct run *run, const struct target *target)
@@ -24,15 +26,37 @@ struct file_counts target_counts(const struct run *run, const struct target *tar
     return sum;
 }
 
+static bool has_error(const struct transfer *transfer, const char *node, const char *path)
+{
+    for (size_t i = 0; i < transfer->errors.count; i++) {
+        const struct note *note = &transfer->errors.items[i];
+        if (note->node && note->path && path && !strcmp(note->node, node) &&
+            !strcmp(note->path, path))
+            return true;
+    }
+    return false;
+}
+
 static void take_note(const struct attempt *attempt, const struct file_note *note)
 {
-    struct transfer *transfer = attempt->run->transfer;
-    if (note->kind == NOTE_ERROR && transfer->errors.count < MOST_NOTES)
-        notes_add(&transfer->errors, attempt->target->result->node, note->about.path,
+    const struct run *run = attempt->run;
+    struct transfer *transfer = run->transfer;
+    const char *own = attempt->target->result->node, *path = note->about.path;
+    const char *node =
+        (note->at_source ? target_source(attempt->target) : &attempt->target->look)->node;
+    /* Every target meets the same special files and faults of one source. */
+    bool reports = run->locations.gathers || run->reporter == attempt->target;
+    if (path && !strcmp(path, ".") && *run->locations.source.path)
+        path = basename(run->locations.source.path);
+    if (note->kind == NOTE_SKIPPED && transfer->skipped.count < MOST_NOTES && reports)
+        notes_add(&transfer->skipped, run->locations.gathers ? own : NULL, path,
                   &note->about.error);
-    if (note->kind == NOTE_SKIPPED && transfer->skipped.count < MOST_NOTES &&
-        attempt->run->reporter == attempt->target)
-        notes_add(&transfer->skipped, NULL, note->about.path, &note->about.error);
+    if (note->kind != NOTE_ERROR || transfer->errors.count >= MOST_NOTES ||
+        (note->at_source && has_error(transfer, node, path)))
+        return;
+    struct note *added = notes_add(&transfer->errors, node, path, &note->about.error);
+    if (added && strcmp(node, own))
+        string_set(&added->target, own);
 }
 
 static void add_growth(const struct attempt *attempt, const struct progress *now)
@@ -50,7 +74,9 @@ static void add_growth(const struct attempt *attempt, const struct progress *now
         *spent =
             fmax(0, round((*spent + now->seconds[stage] - before->seconds[stage]) * 1e6) / 1e6);
     }
-    if (now->bytes_total >= 0) {
+    attempt->target->result->deleted += now->deleted - before->deleted;
+    attempt->target->result->differences += now->differences - before->differences;
+    if (now->bytes_total >= 0 && !run->locations.gathers) {
         transfer->bytes_total = now->bytes_total;
         transfer->files_total = now->files_total;
     }
@@ -156,29 +182,62 @@ void report_status(struct attempt *attempt, struct attempt_status *status)
         COPY_TEXT(target->waiting, status->waiting ? status->waiting : "");
     for (size_t i = 0; i < status->notes.count; i++)
         take_note(attempt, &status->notes.items[i]);
+    changes_store(attempt->run->transfer, target->result, &status->changes);
+}
+
+/* A gather's totals are known once each of its sources has been counted, or has ended. */
+static void add_up_totals(const struct run *run)
+{
+    struct transfer *transfer = run->transfer;
+    int64_t bytes = transfer->done.bytes, files = transfer->done.files;
+    for (size_t i = 0; i < run->count; i++) {
+        const struct result *result = run->targets[i].result;
+        const struct progress *progress = &run->attempts[i].progress;
+        if (result->state != RUNNING)
+            continue;
+        if (!run->attempts[i].id || run->attempts[i].accepted_at == 0 || progress->bytes_total < 0)
+            return;
+        bytes += progress->bytes_total - result->done.bytes;
+        files += progress->files_total - result->done.files;
+    }
+    transfer->bytes_total = bytes;
+    transfer->files_total = files;
+}
+
+/* The copies of a broadcast give their mean. What is gathered or removed adds up. */
+static void add_up_results(const struct run *run)
+{
+    struct transfer *transfer = run->transfer;
+    struct file_counts sum = {0};
+    double bytes = 0, skipped = 0; /* thousands of huge sparse files could overflow a sum */
+    int64_t copies = 0;
+    transfer->attempts = transfer->deleted = transfer->differences = 0;
+    for (size_t i = 0; i < transfer->destinations.count; i++) {
+        const struct result *result = &transfer->destinations.items[i];
+        struct file_counts done = result->done;
+        transfer->attempts = MAX(transfer->attempts, result->attempts);
+        if (result->shared_with || result->state == SKIPPED)
+            continue;
+        copies++;
+        bytes += (double)done.bytes;
+        skipped += (double)done.bytes_skipped;
+        done.bytes = done.bytes_skipped = 0;
+        add_counts(&sum, &done);
+        transfer->deleted += result->deleted;
+        transfer->differences += result->differences;
+    }
+    copies = *run->locations.source_node ? MAX(1, copies) : 1;
+    transfer->done = (struct file_counts){(int64_t)fmin(bytes / (double)copies, 0x1p62),
+                                          sum.files / copies, sum.skipped / copies, sum.failed,
+                                          (int64_t)fmin(skipped / (double)copies, 0x1p62)};
 }
 
 void run_report(struct run *run)
 {
     struct transfer *transfer = run->transfer;
-    int64_t count = 0;
-    struct file_counts sum = {0};
-    double bytes = 0; /* thousands of huge sparse files could overflow the sum */
-    transfer->attempts = 0;
-    for (size_t i = 0; i < transfer->destinations.count; i++) {
-        struct file_counts done = transfer->destinations.items[i].done;
-        transfer->attempts = MAX(transfer->attempts, transfer->destinations.items[i].attempts);
-        if (transfer->destinations.items[i].shared_with)
-            continue;
-        count++;
-        bytes += (double)done.bytes;
-        done.bytes = 0;
-        add_counts(&sum, &done);
-    }
-    count = MAX(1, count);
-    transfer->done = (struct file_counts){(int64_t)(bytes / (double)count), sum.files / count,
-                                          sum.skipped / count, sum.failed};
-
+    add_up_results(run);
+    if (run->locations.gathers && run->attempts)
+        add_up_totals(run);
     const char *waiting = "";
     for (size_t i = 0; i < run->count && !*waiting; i++)
         waiting = run->order[i]->waiting;
@@ -201,7 +260,7 @@ void run_report_rates(struct run *run)
     struct transfer *transfer = run->transfer;
     run_report(run);
     double now = clock_now(), seconds = now - run->sample.at;
-    double bytes = (double)transfer->done.bytes, files = (double)transfer->done.files;
+    double bytes = (double)transfer_bytes_moved(transfer), files = (double)transfer->done.files;
     if (run->sample.at == 0) {
         run->sample.started_at = now;
     } else {
@@ -209,9 +268,10 @@ void run_report_rates(struct run *run)
         transfer->bytes_per_second = rate;
         transfer->files_per_second =
             smooth(run, transfer->files_per_second, files - run->sample.files, seconds);
-        transfer->seconds_left = transfer->bytes_total >= 0 && rate >= 1
-                                     ? ceil(fmax(0, (double)transfer->bytes_total - bytes) / rate)
-                                     : -1;
+        transfer->seconds_left =
+            transfer->bytes_total >= 0 && rate >= 1
+                ? ceil(fmax(0, (double)(transfer->bytes_total - transfer->done.bytes)) / rate)
+                : -1;
     }
     run->sample.at = now;
     run->sample.bytes = bytes;

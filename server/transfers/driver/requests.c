@@ -1,7 +1,9 @@
 #include "server/transfers/driver/requests.h"
 
 #include "base/clock.h"
+#include "base/fields.h"
 #include "server/control/control.h"
+#include "server/transfers/driver/changes.h"
 #include "server/transfers/driver/queue.h"
 #include "server/transfers/driver/run.h"
 #include "server/transfers/driver/store.h"
@@ -93,7 +95,7 @@ static void reopened(void *arg, json_t *stored, const struct error *err)
     struct user_request *request = arg;
     struct transfer transfer;
     struct error why;
-    if (reply_decode(&transfer_codec, stored, err, &transfer, &why)) {
+    if (!err && store_decode(stored, &transfer, &why)) {
         /* A retry after its job has ended belongs to no job. */
         if (!job_goes_on(&transfer.spec.actor, &why))
             *transfer.spec.actor.job = '\0';
@@ -101,7 +103,7 @@ static void reopened(void *arg, json_t *stored, const struct error *err)
         queue_add(request->driver, &transfer, NULL, true);
         user_request_follow(request);
     } else {
-        user_request_fail(request, &why);
+        user_request_fail(request, err ? err : &why);
     }
 }
 
@@ -118,6 +120,47 @@ static void retry(struct user_request *request)
 void driver_retry(struct driver *driver, const char *id, struct asking asking)
 {
     post_about(driver, id, asking, retry);
+}
+
+static void changes_paged(void *arg, json_t *page, const struct error *err)
+{
+    struct user_request *request = arg;
+    json_t *reply = err ? NULL : json_deep_copy(page);
+    json_object_set_new(reply, "cut", json_boolean(request->changes_cut));
+    if (err)
+        callback_error(request->callback, err);
+    else
+        callback_ok(request->callback, reply);
+    request_free(request);
+}
+
+static void changes_allowed(void *arg, json_t *transfer, const struct error *err)
+{
+    struct user_request *request = arg;
+    if (err) {
+        user_request_fail(request, err);
+        return;
+    }
+    request->changes_cut = bool_at(transfer, "changes_cut");
+    changes_page(text_at(transfer, "id"), request->filter.before, request->filter.limit,
+                 loop_await(control_loop(), &request->journal, changes_paged, request));
+}
+
+static void list_changes(struct user_request *request)
+{
+    queue_await(request->driver, request->id, actor_sees(&request->actor), 0,
+                loop_await(control_loop(), &request->journal, changes_allowed, request));
+}
+
+void driver_changes(struct driver *driver, const char *id, int64_t cursor, int64_t limit,
+                    struct asking asking)
+{
+    struct user_request *request = user_request_new(driver, sizeof *request, asking);
+    if (!request)
+        return;
+    COPY_TEXT(request->id, id);
+    request->filter = (struct transfer_filter){.limit = limit, .before = cursor};
+    user_request_post(request, list_changes);
 }
 
 static void listed(void *arg, json_t *page, const struct error *err)
@@ -152,8 +195,9 @@ void driver_list(struct driver *driver, struct transfer_filter filter, struct as
 
 void driver_stop(struct driver *driver)
 {
-    while (driver->requests)
-        user_request_fail(driver->requests,
+    struct user_request *request, *after;
+    DL_FOREACH_SAFE(driver->requests, request, after)
+        user_request_fail(request,
                           &(struct error){STATUS_STOPPING,
                                           "the gateway is stopping, and may or may not have "
                                           "kept the transfer: see its list after the restart"});

@@ -3,15 +3,15 @@
 
 #include "base/clock.h"
 #include "server/control/control.h"
-#include "server/outbox/outbox.h"
 #include "server/peers/peers.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
 
 #define TICK_SECONDS 0.25
-#define RELEASE_SECONDS 30.0
 #define VACATE_SECONDS 3.0
 enum {
     MOST_FROM_SOURCE = 16 /* attempts at once */
@@ -28,13 +28,73 @@ static void learn_totals(struct transfer *transfer, const struct result *whole)
         string_set(&transfer->transport, whole->transport);
 }
 
+const struct look *target_source(const struct target *target)
+{
+    return target->run->locations.gathers ? &target->source : &target->run->source;
+}
+
+bool target_locations(const struct target *target, struct locations *locations, struct error *err)
+{
+    return locations_for(&target->run->locations, target->result->node,
+                         target_source(target)->facts, locations, err);
+}
+
+uint64_t spool_id(const struct transfer *transfer, const struct result *result, bool gathers)
+{
+    return gathers ? XXH3_64bits_withSeed(result->node, strlen(result->node), transfer->id) | 1
+                   : transfer->id;
+}
+
+static void name_skipped(struct transfer *transfer, const char *node)
+{
+    char detail[512];
+    struct copy_warning *warning = transfer_warning(transfer, "nodes_skipped", "left out:");
+    if (!warning)
+        return;
+    int length = snprintf(detail, sizeof detail, "%s%s %s", warning->detail ? warning->detail : "",
+                          warning->count++ ? "," : "", node);
+    if ((size_t)length < sizeof detail)
+        string_set(&warning->detail, detail);
+}
+
+bool target_skip(struct target *target, const struct error *err)
+{
+    struct run *run = target->run;
+    struct result *result = target->result;
+    if (!run->transfer->spec.skip_unavailable ||
+        (err->code != STATUS_PEER_UNREACHABLE && err->code != STATUS_DRAINING &&
+         err->code != STATUS_STOPPING && err->code != STATUS_NOT_MOUNTED))
+        return false;
+    state_move(&result->state, SKIPPED);
+    result->error.code = err->code;
+    string_set(&result->error.detail, err->detail);
+    name_skipped(run->transfer, result->node);
+    *target->waiting = '\0';
+    run->left--;
+    topology_demote(run, target);
+    survey_hand_over(target);
+    run_advance(run);
+    return true;
+}
+
 void target_end(struct run *run, struct target *target, const struct error *err)
 {
     struct result *result = target->result;
+    struct error differs;
+    if (target->writer && !err)
+        result->differences = target->writer->result->differences;
+    if (!err && result->differences) {
+        error_set(&differs, STATUS_DIFFERS, "%" PRId64 " %s from the source", result->differences,
+                  result->differences == 1 ? "path differs" : "paths differ");
+        result->error.code = differs.code;
+        string_set(&result->error.detail, differs.detail);
+        notes_add(&run->transfer->errors, result->node, NULL, &differs);
+    }
     result->done = err              ? target->best
                    : target->writer ? target->writer->result->done
                                     : target_counts(run, target);
-    state_move(&result->state, err || result->done.failed ? FAILED : SUCCEEDED);
+    state_move(&result->state,
+               err || result->done.failed || result->differences ? FAILED : SUCCEEDED);
     *target->waiting = '\0';
     run->left--;
     if (err) {
@@ -43,7 +103,7 @@ void target_end(struct run *run, struct target *target, const struct error *err)
         notes_add(&run->transfer->errors, result->node, NULL, err);
         topology_demote(run, target);
         survey_hand_over(target);
-    } else if (result->state == SUCCEEDED && !result->shared_with) {
+    } else if (result->state == SUCCEEDED && !result->shared_with && !run->locations.gathers) {
         learn_totals(run->transfer, result);
     }
     run_advance(run);
@@ -76,7 +136,7 @@ static double advance_attempt(struct attempt *attempt, size_t *from_source)
         return INFINITY;
     if (clock_now() < attempt->due)
         return attempt->due;
-    if (feeder || *from_source < MOST_FROM_SOURCE) {
+    if (feeder || *from_source < MOST_FROM_SOURCE || !attempt->run->transfer->spec.source) {
         *from_source += !feeder;
         attempt_start(attempt, feeder);
     }
@@ -85,10 +145,10 @@ static double advance_attempt(struct attempt *attempt, size_t *from_source)
 
 static enum state outcome_of(const struct transfer *transfer)
 {
+    unsigned states = 0;
     for (size_t i = 0; i < transfer->destinations.count; i++)
-        if (transfer->destinations.items[i].state != SUCCEEDED)
-            return FAILED;
-    return SUCCEEDED;
+        states |= 1U << transfer->destinations.items[i].state;
+    return (states & ~(1U << SKIPPED)) == 1U << SUCCEEDED ? SUCCEEDED : FAILED;
 }
 
 static void node_vacated(void *arg, json_t *result, const struct error *err)
@@ -113,8 +173,10 @@ static void vacate_nodes(struct run *run)
 {
     run->vacated = true;
     ask_to_vacate(run, &run->source);
-    for (size_t i = 0; i < run->count; i++)
+    for (size_t i = 0; i < run->count; i++) {
+        ask_to_vacate(run, &run->targets[i].source);
         ask_to_vacate(run, &run->targets[i].look);
+    }
 }
 
 /* Feeders come first in `order`, so one pass carries a change all the way down. */
@@ -181,7 +243,7 @@ static void add_targets(struct run *run, bool resumes)
         run->order[run->count] = &run->targets[run->count];
         run->targets[run->count] =
             (struct target){run, result, .position = run->count, .touched = resumes,
-                            .best = {result->done.bytes, result->done.files, 0, 0}};
+                            .best = {result->done.bytes, result->done.files, 0, 0, 0}};
         run->left = ++run->count;
     }
 }
@@ -222,6 +284,7 @@ void run_halt(struct run *run)
 {
     look_clear(&run->source);
     for (size_t i = 0; i < run->count; i++) {
+        look_clear(&run->targets[i].source);
         look_clear(&run->targets[i].look);
         timer_cancel(control_loop(), &run->targets[i].timer);
     }
@@ -231,39 +294,6 @@ void run_halt(struct run *run)
     for (size_t i = 0; i < run->attempt_count; i++)
         if (run->attempts[i].id)
             attempt_halt(&run->attempts[i]);
-}
-
-static const char *release_key(char key[32], const struct transfer *transfer)
-{
-    snprintf(key, 32, "release %016" PRIx64, transfer->id);
-    return key;
-}
-
-void run_release(const struct settings *settings, const struct transfer *transfer, uint64_t run,
-                 bool sweep)
-{
-    char key[32];
-    for (size_t i = 0; i < transfer->destinations.count; i++) {
-        const struct result *result = &transfer->destinations.items[i];
-        bool succeeded = result->state == SUCCEEDED;
-        /* A node that another took over from, on the same storage, has its own partial files. */
-        bool partial = succeeded ? result->shared_with && result->via : sweep;
-        struct release_call call = {transfer->id, run, partial, succeeded};
-        json_t *args = codec_encode(&release_call_codec, &call);
-        if (partial)
-            outbox_send((struct lasting_call){result->node, CALL_RELEASE,
-                                              release_key(key, transfer),
-                                              settings->staging_timeout},
-                        args, NO_CALLBACK);
-        else
-            peers_call(result->node, CALL_RELEASE, args, RELEASE_SECONDS, NO_CALLBACK);
-    }
-}
-
-void run_keep_staged(const struct transfer *transfer)
-{
-    char key[32];
-    outbox_withdraw(release_key(key, transfer));
 }
 
 void run_free(struct run *run)

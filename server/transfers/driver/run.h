@@ -19,6 +19,8 @@ struct target {
     struct run *run;
     struct result *result; /* in the transfer; RUNNING until the target ends */
     struct look look;      /* nothing is sent to it until this has facts */
+    struct look source;    /* in a gather */
+    unsigned passes;       /* that a mirror has made again */
     struct timer timer;    /* for the next look */
     struct target *writer; /* on the same storage, and written in its place; or NULL */
     size_t position;       /* in the run's `order` */
@@ -41,6 +43,7 @@ struct attempt {
     uint64_t upstream;
     double due, accepted_at;
     unsigned waits;
+    size_t listed;         /* the paths of the list that its sender has been given */
     struct failures stall; /* of the storage at either end */
     bool stripe_done;
     struct progress progress; /* the sender's last */
@@ -95,6 +98,28 @@ struct run *run_start(const struct settings *settings, struct transfer *transfer
 /* Stops the attempts that still run. */
 void run_halt(struct run *run);
 void run_free(struct run *run);
+/* Starts and stops attempts until they fit the topology, soon. */
+void run_advance(struct run *run);
+/* With NULL, it ends by whether any of its files failed. */
+void target_end(struct run *run, struct target *target, const struct error *err);
+void run_fail(struct run *run, const struct error *err);
+
+/* The look at its source, which has no facts for a remove. */
+const struct look *target_source(const struct target *target);
+/* Its two ends. This can fail only before it has been looked at. */
+bool target_locations(const struct target *target, struct locations *locations, struct error *err);
+/* What its destination knows the transfer by. */
+uint64_t spool_id(const struct transfer *transfer, const struct result *result, bool gathers);
+/* Leaves it out if the transfer skips what is unavailable, and the error says that it is. */
+bool target_skip(struct target *target, const struct error *err);
+
+/* survey.c */
+/* Looks at the source and then at each target, unless `looks` has done so. */
+void survey_start(struct run *run, struct first_looks *looks);
+/* Has another target on the same storage written in place of this one. False if there is none. */
+bool survey_hand_over(struct target *target);
+
+/* release.c */
 /*
  * Has the destinations clear up after a transfer that has ended. `run` may be 0. With `sweep`,
  * partial files go too, from a node that is down when it returns; else they stay for a retry.
@@ -103,17 +128,6 @@ void run_release(const struct settings *settings, const struct transfer *transfe
                  bool sweep);
 /* Withdraws what run_release has not yet delivered, since the transfer runs again. */
 void run_keep_staged(const struct transfer *transfer);
-/* Starts and stops attempts until they fit the topology, soon. */
-void run_advance(struct run *run);
-/* With NULL, it ends by whether any of its files failed. */
-void target_end(struct run *run, struct target *target, const struct error *err);
-void run_fail(struct run *run, const struct error *err);
-
-/* survey.c */
-/* Looks at the source and then at each target, unless `looks` has done so. */
-void survey_start(struct run *run, struct first_looks *looks);
-/* Has another target on the same storage written in place of this one. False if there is none. */
-bool survey_hand_over(struct target *target);
 
 /* attempts.c */
 void attempt_start(struct attempt *attempt, struct target *via);
@@ -126,7 +140,7 @@ double back_off(unsigned failures, double longest);
 bool within_patience(const struct run *run, struct failures *failures, struct error *err);
 
 /* topology.c */
-/* Chooses stripes, a chain or a tree. */
+/* Chooses stripes, a chain or a tree. `source` is NULL for a gather or a remove. */
 bool topology_choose(struct run *run, const struct facts *source);
 /* The target that is to feed this one, or NULL for the source. */
 struct target *topology_feeder(const struct run *run, const struct target *target);

@@ -15,6 +15,7 @@ static const char *const steps[] = {
     "CREATE UNIQUE INDEX transfers_by_key ON transfers (key) WHERE key IS NOT NULL;"
     "CREATE INDEX transfers_by_end ON transfers (ended) WHERE ended IS NOT NULL",
     "ALTER TABLE transfers ADD COLUMN user TEXT;"
+    "ALTER TABLE transfers ADD COLUMN list_json TEXT;"
     "CREATE INDEX transfers_by_user ON transfers (user) WHERE user IS NOT NULL",
 };
 
@@ -35,6 +36,18 @@ static bool decode_row(const json_t *row, struct transfer *transfer, struct erro
         return true;
     err->code = err->code == STATUS_NO_MEMORY ? err->code : STATUS_IO;
     return fail_within(err, "a transfer in the journal cannot be read");
+}
+
+/* Without its list, a transfer would copy the whole source. */
+bool store_decode(const json_t *row, struct transfer *transfer, struct error *err)
+{
+    if (!decode_row(row, transfer, err))
+        return false;
+    if (!transfer->files_listed ||
+        codec_decode(&file_list_codec, json_object_get(row, "list"), &transfer->list, err))
+        return true;
+    transfer_clear(transfer);
+    return fail_within(err, "a transfer's list of files cannot be read");
 }
 
 /* An earlier release stored fewer members than the API now shows. */
@@ -63,7 +76,7 @@ static json_t *columns_of(const struct transfer *transfer)
 
 static json_t *select_unfinished(json_t *after, struct error *err)
 {
-    return journal_query("SELECT number, " WHOLE " FROM transfers WHERE number > ?"
+    return journal_query("SELECT number, list_json, " WHOLE " FROM transfers WHERE number > ?"
                          " AND state = 'unfinished' ORDER BY number LIMIT 256",
                          json_incref(after), err);
 }
@@ -78,7 +91,7 @@ bool store_load(void (*take)(void *arg, struct transfer *transfer), void *arg, s
         for (size_t i = 0; ok && i < json_array_size(rows); i++) {
             struct transfer transfer;
             after = int_at(json_array_get(rows, i), "number");
-            ok = decode_row(json_array_get(rows, i), &transfer, err);
+            ok = store_decode(json_array_get(rows, i), &transfer, err);
             if (ok)
                 take(arg, &transfer);
         }
@@ -115,9 +128,10 @@ static json_t *add(json_t *args, struct error *err)
     json_t *id = json_is_null(json_array_get(args, 0)) ? json_null() : find_key(args, err);
     if (!json_is_null(id))
         return id;
-    return journal_execute("INSERT INTO transfers (key, request_json, source, destination, user,"
-                           " brief_json, whole_json, id, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                           json_incref(args), err)
+    return journal_execute(
+               "INSERT INTO transfers (key, request_json, source, destination, user, list_json,"
+               " brief_json, whole_json, id, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               json_incref(args), err)
                ? json_null()
                : NULL;
 }
@@ -127,10 +141,11 @@ void store_add(const struct transfer *transfer, const char *key, const json_t *b
 {
     const char *user = transfer->spec.actor.user;
     json_t *columns = columns_of(transfer);
-    json_t *args =
-        json_pack("[o o o o o]", json_bytes(*key ? key : NULL),
-                  *key ? json_deep_copy(body) : json_null(), json_bytes(transfer->spec.source),
-                  json_bytes(transfer->spec.destination), json_bytes(*user ? user : NULL));
+    json_t *args = json_pack(
+        "[o o o o o o]", json_bytes(*key ? key : NULL), *key ? json_deep_copy(body) : json_null(),
+        json_bytes(transfer->spec.source ? transfer->spec.source : ""),
+        json_bytes(transfer->spec.destination), json_bytes(*user ? user : NULL),
+        transfer->files_listed ? codec_encode(&file_list_codec, &transfer->list) : json_null());
     if (json_array_extend(args, columns)) {
         json_decref(args);
         args = NULL;
@@ -141,11 +156,11 @@ void store_add(const struct transfer *transfer, const char *key, const json_t *b
 
 static bool update(json_t *columns, struct error *err)
 {
-    return journal_execute(
-        "UPDATE transfers SET brief_json = ?1, whole_json = ?2, state = ?4, ended ="
-        " CASE WHEN ?4 != 'unfinished' THEN (SELECT coalesce(max(ended), 0) + 1"
-        " FROM transfers WHERE ended IS NOT NULL) END WHERE id = ?3",
-        columns, err);
+    return journal_execute("UPDATE transfers SET brief_json = ?1, whole_json = ?2, state = ?4,"
+                           " list_json = CASE WHEN ?4 != 'succeeded' THEN list_json END, ended ="
+                           " CASE WHEN ?4 != 'unfinished' THEN (SELECT coalesce(max(ended), 0) + 1"
+                           " FROM transfers WHERE ended IS NOT NULL) END WHERE id = ?3",
+                           columns, err);
 }
 
 /* [columns, [history_limit]] */
@@ -202,8 +217,13 @@ static json_t *reopen(json_t *args, struct error *err)
                   "it was made with an administrator's rights, so only one can retry it");
     } else if (transfer.state == FAILED || transfer.state == CANCELLED) {
         transfer_reopen(&transfer);
-        reopened =
-            update(columns_of(&transfer), err) ? codec_encode(&transfer_codec, &transfer) : NULL;
+        json_t *rows =
+            update(columns_of(&transfer), err)
+                ? journal_query("SELECT list_json, " WHOLE " FROM transfers WHERE id = lower(?)",
+                                json_pack("[O]", json_array_get(args, 0)), err)
+                : NULL;
+        reopened = json_incref(json_array_get(rows, 0));
+        json_decref(rows);
     } else {
         error_set(err, STATUS_CONFLICT,
                   "only a failed or cancelled transfer can be retried, and this one %s",

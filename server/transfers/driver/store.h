@@ -15,8 +15,9 @@ void store_add(const struct transfer *transfer, const char *key, const json_t *b
 void store_save(const struct transfer *transfer, int64_t history_limit, struct callback callback);
 /* The transfer, as the REST API shows it. `viewer` is the one user whose transfers count, or "". */
 void store_get(const char *id, const char *viewer, struct callback callback);
-/* The same, queued again. CONFLICT unless it has failed or was cancelled. */
+/* Its row, queued again, for store_decode. CONFLICT unless it has failed or was cancelled. */
 void store_reopen(const char *id, const char *viewer, struct callback callback);
+bool store_decode(const json_t *row, struct transfer *transfer, struct error *err);
 /* {transfers, next_cursor}. Takes `running`, the ids of those that are. */
 void store_list(const struct transfer_filter *filter, const char *viewer, json_t *running,
                 struct callback callback);

@@ -14,7 +14,7 @@
 
 static void warn_of_links(struct run *run, const struct target *target)
 {
-    const char *from = run->source.facts->link, *to = target->look.facts->link;
+    const char *from = target_source(target)->facts->link, *to = target->look.facts->link;
     char detail[768];
     if (!from || !to || !strcmp(from, to))
         return;
@@ -43,7 +43,7 @@ static void find_writer(struct target *target)
     const struct run *run = target->run;
     for (struct target *other = run->targets; other < run->targets + run->count; other++) {
         if (other != target && other->look.facts && !other->result->shared_with &&
-            other->result->state != FAILED &&
+            other->result->state <= SUCCEEDED &&
             position_same(&other->look.facts->position, &target->look.facts->position)) {
             set_writer(target, other);
             return;
@@ -74,7 +74,14 @@ static void judge(struct target *target)
     struct error err;
     bool same;
     *target->waiting = '\0';
-    if (!ends_apart(&run->source, &target->look, run->locations.broadcast, &same, &err)) {
+    const struct look *source = target_source(target);
+    /* The first release cannot tell what a dry run would change. */
+    run->transfer->changes_cut |=
+        run->transfer->spec.options.dry_run && source->facts &&
+        (!source->facts->options.count || !target->look.facts->options.count);
+    if (!source->facts) {
+        find_writer(target);
+    } else if (!ends_apart(source, &target->look, run->locations.broadcast, &same, &err)) {
         target_end(run, target, &err);
     } else if (same) {
         string_set(&target->result->shared_with, run->locations.source_node);
@@ -98,31 +105,60 @@ static bool look_again(struct run *run, struct look *look, struct failures *fail
 
 static void look_at_target(void *arg);
 
+static void look_failed(struct target *target, struct look *look)
+{
+    struct run *run = target->run;
+    bool own_node = !run->locations.gathers || look->at_source;
+    if (own_node && target_skip(target, &look->err))
+        return;
+    if (look_again(run, look, &target->failures, &target->timer, look_at_target)) {
+        COPY_TEXT(target->waiting, look->err.detail);
+        topology_demote(run, target);
+    } else {
+        target_end(run, target, &look->err);
+    }
+}
+
 static void target_looked_at(void *arg)
 {
     struct target *target = arg;
     struct run *run = target->run;
-    run->looks_under_way -= !target->failures.count;
+    run->looks_under_way -= run->looks_under_way && !target->failures.count;
     if (target->result->state != RUNNING) {
         look_clear(&target->look);
     } else if (target->look.facts) {
         target->failures = (struct failures){0};
         judge(target);
-    } else if (look_again(run, &target->look, &target->failures, &target->timer, look_at_target)) {
-        COPY_TEXT(target->waiting, target->look.err.detail);
-        topology_demote(run, target);
     } else {
-        target_end(run, target, &target->look.err);
+        look_failed(target, &target->look);
     }
     run_advance(run);
+}
+
+static void own_source_looked_at(void *arg)
+{
+    struct target *target = arg;
+    if (target->source.facts)
+        look_at_target(target);
+    else if (target->result->state == RUNNING)
+        look_failed(target, &target->source);
 }
 
 static void look_at_target(void *arg)
 {
     struct target *target = arg;
-    const struct run *run = target->run;
-    look_start(&target->look, run->transfer, &run->locations, target->result->node,
-               run->settings->stall_timeout, target_looked_at, target);
+    struct run *run = target->run;
+    struct locations locations;
+    struct error err;
+    bool source_first = run->locations.gathers && !target->source.facts;
+    if (target->result->state != RUNNING)
+        return;
+    if (!target_locations(target, &locations, &err))
+        target_end(run, target, &err);
+    else
+        look_start(source_first ? &target->source : &target->look, run->transfer, &locations,
+                   source_first ? LOOK_SOURCE : LOOK_DESTINATION, run->settings->stall_timeout,
+                   source_first ? own_source_looked_at : target_looked_at, target);
 }
 
 static void end_roll_call(void *arg)
@@ -134,9 +170,9 @@ static void end_roll_call(void *arg)
     run_advance(run);
 }
 
-static void take_facts(struct look *to, struct look *from, const char *node)
+static void take_facts(struct look *to, struct look *from)
 {
-    to->node = node;
+    COPY_TEXT(to->node, from->node);
     to->facts = from->facts;
     from->facts = NULL;
 }
@@ -144,20 +180,18 @@ static void take_facts(struct look *to, struct look *from, const char *node)
 static void look_at_targets(struct run *run, struct first_looks *looks)
 {
     const struct facts *source = run->source.facts;
-    struct error err;
     *run->targets->waiting = '\0';
-    if (!locations_complete(&run->locations, source, &err) ||
-        !(topology_choose(run, source) || fail_memory(&err))) {
-        run_fail(run, &err);
+    if (!topology_choose(run, source)) {
+        run_fail(run, &(struct error){STATUS_NO_MEMORY, "out of memory"});
         return;
     }
-    if (!source->folder) {
+    if (source && !source->folder) {
         run->transfer->bytes_total = source->size;
         run->transfer->files_total = 1;
     }
-    run->looks_under_way = run->count;
-    if (looks && looks->destination.facts && run->count == 1) {
-        take_facts(&run->targets->look, &looks->destination, run->targets->result->node);
+    run->looks_under_way = run->locations.gathers ? 0 : run->count;
+    if (looks && looks->destination.facts && run->count == 1 && !run->locations.gathers) {
+        take_facts(&run->targets->look, &looks->destination);
         target_looked_at(run->targets);
         return;
     }
@@ -182,16 +216,16 @@ static void source_looked_at(void *arg)
 static void look_at_source(void *arg)
 {
     struct run *run = arg;
-    look_start(&run->source, run->transfer, &run->locations, NULL, LOOK_SECONDS, source_looked_at,
-               run);
+    look_start(&run->source, run->transfer, &run->locations, LOOK_SOURCE, LOOK_SECONDS,
+               source_looked_at, run);
 }
 
 void survey_start(struct run *run, struct first_looks *looks)
 {
-    if (!looks || !looks->source.facts) {
+    if (looks && looks->source.facts)
+        take_facts(&run->source, &looks->source);
+    if (*run->locations.source_node && !run->source.facts)
         look_at_source(run);
-        return;
-    }
-    take_facts(&run->source, &looks->source, run->locations.source_node);
-    look_at_targets(run, looks);
+    else
+        look_at_targets(run, looks);
 }

@@ -19,7 +19,7 @@ enum {
 
 bool topology_choose(struct run *run, const struct facts *source)
 {
-    bool writes = !run->transfer->spec.options.dry_run;
+    bool writes = source && options_write(&run->transfer->spec.options);
     run->stripes = writes && run->count == 1 && source->size >= SMALLEST_STRIPED
                        ? (unsigned)MAX(1, MIN(MOST_STRIPES, source->rails))
                        : 1;
@@ -31,8 +31,8 @@ bool topology_choose(struct run *run, const struct facts *source)
     for (size_t i = 0; i < count; i++)
         run->attempts[i] = (struct attempt){.run = run, .target = &run->targets[i % run->count]};
 
-    bool tree =
-        model_prefers_tree(source->size, run->count) && source->max_endpoints >= TREE_ENDPOINTS;
+    bool tree = writes && model_prefers_tree(source->size, run->count) &&
+                source->max_endpoints >= TREE_ENDPOINTS;
     run->relaying = writes && run->count > 1 ? run->count : 0;
     run->transfer->topology = !run->relaying ? TOPOLOGY_DIRECT
                               : tree         ? TOPOLOGY_TREE

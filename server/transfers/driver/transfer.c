@@ -15,27 +15,32 @@ enum {
 
 // clang-format off
 CODEC(spec,
-      FIELD(spec, source, .presence = REQUIRED, .max = LONGEST_LOCATION),
+      FIELD(spec, source, .max = LONGEST_LOCATION),
       FIELD(spec, destination, .presence = REQUIRED, .max = LONGEST_LOCATION),
       INLINED(spec, options, copy_options),
       FIELD(spec, exclude, .check = excludes_check),
       FIELD(spec, rate_limit, .max = 0x1p40),
       FIELD(spec, priority, .min = -TOP_PRIORITY, .max = TOP_PRIORITY),
       FIELD_AS(TIME, spec, deadline, .max = LONGEST_DEADLINE),
+      FIELD(spec, skip_unavailable),
       FIELD(spec, allow_fallback, .initial = true),
       FIELD_NAMED(spec, actor.user, "user", .check = user_name_check, .presence = NULL_IF_UNSET),
       FIELD_NAMED(spec, actor.job, "job", .check = job_id_check, .presence = NULL_IF_UNSET));
 
 static CODEC(cause, FIELD_AS(STATUS, cause, code), FIELD(cause, detail));
-static CODEC(note, FIELD(note, node), FIELD(note, path), INLINED(note, cause, cause));
+static CODEC(note, FIELD(note, node), FIELD(note, path),
+             FIELD(note, target, .presence = OMITTED_IF_UNSET), INLINED(note, cause, cause));
 
 static CODEC(result,
              FIELD(result, node, .presence = REQUIRED),
-             FIELD(result, state, .choices = STATE_CHOICES),
+             FIELD(result, state, .choices = STATE_CHOICES "|skipped"),
              FIELD(result, via),
              FIELD(result, transport),
              FIELD(result, shared_with),
              INLINED(result, done, file_counts),
+             FIELD(result, deleted),
+             FIELD(result, differences),
+             FIELD(result, changes),
              FIELD(result, attempts),
              NESTED(result, error, "error", cause, .presence = OMITTED_IF_UNSET));
 
@@ -61,6 +66,11 @@ CODEC(transfer,
       FIELD(transfer, bytes_total, UNKNOWN),
       FIELD(transfer, files_total, UNKNOWN),
       INLINED(transfer, done, file_counts),
+      FIELD(transfer, files_listed, .presence = NULL_IF_UNSET),
+      FIELD(transfer, deleted),
+      FIELD(transfer, differences),
+      FIELD(transfer, changes),
+      FIELD(transfer, changes_cut),
       FIELD(transfer, bytes_sent),
       FIELD(transfer, chunks_resent),
       FIELD(transfer, attempts),
@@ -83,10 +93,12 @@ static const struct {
 } states[] = {
     [QUEUED]    = {"queued",    1 << RUNNING | 1 << FAILED | 1 << CANCELLED},
     /* A restart puts what was running back in the queue. */
-    [RUNNING]   = {"running",   1 << SUCCEEDED | 1 << FAILED | 1 << CANCELLED | 1 << QUEUED},
+    [RUNNING]   = {"running",   1 << SUCCEEDED | 1 << FAILED | 1 << CANCELLED | 1 << QUEUED |
+                                1 << SKIPPED},
     [SUCCEEDED] = {"succeeded", 0},
     [FAILED]    = {"failed",    1 << QUEUED},
     [CANCELLED] = {"cancelled", 1 << QUEUED},
+    [SKIPPED]   = {"skipped",   1 << QUEUED},
 };
 // clang-format on
 
@@ -101,15 +113,22 @@ void state_move(enum state *state, enum state to)
     *state = to;
 }
 
-void notes_add(void *notes, const char *node, const char *path, const struct error *err)
+void transfer_clear(struct transfer *transfer)
+{
+    strings_free(&transfer->list.files);
+    codec_clear(&transfer_codec, transfer);
+}
+
+struct note *notes_add(void *notes, const char *node, const char *path, const struct error *err)
 {
     struct note *note = list_append(notes, sizeof *note);
     if (!note)
-        return;
+        return NULL;
     string_set(&note->node, node ? node : "");
     string_set(&note->path, path ? path : "");
     string_set(&note->cause.detail, err->detail);
     note->cause.code = err->code;
+    return note;
 }
 
 void transfer_drop_notes(struct transfer *transfer, const char *node)
@@ -117,7 +136,8 @@ void transfer_drop_notes(struct transfer *transfer, const char *node)
     __typeof__(transfer->errors) *notes = node ? &transfer->errors : &transfer->skipped;
     size_t kept = 0;
     for (size_t i = 0; i < notes->count; i++) {
-        if (!node || (notes->items[i].node && !strcmp(notes->items[i].node, node)))
+        const char *of = notes->items[i].target ? notes->items[i].target : notes->items[i].node;
+        if (!node || (of && !strcmp(of, node)))
             codec_clear(&note_codec, &notes->items[i]);
         else
             notes->items[kept++] = notes->items[i];
@@ -142,6 +162,13 @@ struct copy_warning *transfer_warning(struct transfer *transfer, const char *cod
     return warning;
 }
 
+int64_t transfer_bytes_moved(const struct transfer *transfer)
+{
+    const struct file_counts *done = &transfer->done;
+    int64_t skipped = transfer->spec.options.kind == KIND_VERIFY ? 0 : done->bytes_skipped;
+    return done->bytes > skipped ? done->bytes - skipped : 0;
+}
+
 void transfer_end(struct transfer *transfer, enum state state)
 {
     for (size_t i = 0; i < transfer->destinations.count; i++)
@@ -154,7 +181,8 @@ void transfer_end(struct transfer *transfer, enum state state)
     transfer->finished_at = clock_wall();
     if (transfer->started_at != 0) {
         double seconds = fmax(transfer->finished_at - transfer->started_at, 0.001);
-        transfer->bytes_per_second = round((double)transfer->done.bytes / seconds * 10) / 10;
+        transfer->bytes_per_second =
+            round((double)transfer_bytes_moved(transfer) / seconds * 10) / 10;
         transfer->files_per_second = round((double)transfer->done.files / seconds * 10) / 10;
     }
 }

@@ -13,7 +13,8 @@ enum state {
     RUNNING,
     SUCCEEDED,
     FAILED,
-    CANCELLED
+    CANCELLED,
+    SKIPPED /* only a destination */
 };
 #define STATE_CHOICES "queued|running|succeeded|failed|cancelled"
 
@@ -29,13 +30,13 @@ enum topology {
 
 /* The body of POST /v1/transfers. */
 struct spec {
-    char *source, *destination; /* "nodes:export/path" */
+    char *source, *destination; /* "nodes:export/path"; a remove has no source */
     struct copy_options options;
     struct strings exclude;
     int64_t rate_limit;
     int priority;
     double deadline; /* wall time, or 0 */
-    bool allow_fallback;
+    bool allow_fallback, skip_unavailable;
     struct actor actor; /* a request gives only its user and job */
 };
 
@@ -46,16 +47,18 @@ struct cause {
 };
 
 struct note {
-    char *node, *path; /* either may be NULL */
+    char *node, *path; /* where it happened; either may be NULL */
+    char *target;      /* the result that it belongs to, if that is another node's */
     struct cause cause;
 };
 
-/* What has happened at one destination. */
+/* What has happened at one destination or, in a gather, from one source. */
 struct result {
     char *node, *via, *transport;
     char *shared_with; /* the node on the same storage, which made a copy here needless */
     enum state state;
     struct file_counts done;
+    int64_t deleted, differences, changes;
     int64_t attempts;
     struct cause error;
 };
@@ -64,6 +67,10 @@ struct transfer {
     uint64_t id;
     enum state state;
     struct spec spec;
+    struct file_list list; /* it may be megabytes, so only the journal's own column has it */
+    int64_t files_listed, deleted, differences;
+    int64_t changes; /* that the journal has */
+    bool changes_cut;
     char *waiting, *transport, *fallback;
     bool encrypted; /* it has used a lane, and every one was */
     int lanes;
@@ -88,13 +95,16 @@ const char *state_name(enum state state);
 /* The only way to change a state. It asserts that the move is allowed. */
 void state_move(enum state *state, enum state to);
 
-/* Adds to `errors` or `skipped`. */
-void notes_add(void *notes, const char *node, const char *path, const struct error *err);
+void transfer_clear(struct transfer *transfer);
+/* Adds to `errors` or `skipped`. NULL if memory is short. */
+struct note *notes_add(void *notes, const char *node, const char *path, const struct error *err);
 /* Removes the errors of one node or, with NULL, the skipped files. */
 void transfer_drop_notes(struct transfer *transfer, const char *node);
 /* The warning with that code, which is added with no count if it is new. NULL if it cannot be. */
 struct copy_warning *transfer_warning(struct transfer *transfer, const char *code,
                                       const char *detail);
+/* What its rate counts: the bytes that were copied or compared, and not those that were skipped. */
+int64_t transfer_bytes_moved(const struct transfer *transfer);
 /* Gives it, and each destination that has not ended, a last state. */
 void transfer_end(struct transfer *transfer, enum state state);
 /* Queues again a transfer that has failed or was cancelled, but for its successful destinations. */

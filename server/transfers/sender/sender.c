@@ -1,8 +1,10 @@
 #include "server/transfers/sender/sender.h"
 
+#include "base/fields.h"
 #include "server/lanes/streams.h"
 #include "server/peers/peers.h"
 #include "server/transfers/calls/calls.h"
+#include "server/transfers/sender/removal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +12,8 @@
 #include <utlist.h>
 
 enum {
-    NOTES_IN_A_REPLY = 50
+    NOTES_IN_A_REPLY = 50,
+    CHANGES_IN_A_REPLY = 1000
 };
 
 /* This end of one attempt. */
@@ -18,6 +21,8 @@ struct outgoing {
     struct stream stream;
     struct sender *sender;
     enum {
+        AWAITING_LIST,
+        REMOVING,
         AWAITING_FEED, /* a relay takes no lane yet, since its own copy may need the endpoint */
         STREAMING,
         ENDED
@@ -26,8 +31,10 @@ struct outgoing {
     struct attempt_spec spec;
     struct start start;
     struct attempt_status status;
-    size_t notes_sent;
-    struct awaited receiver;
+    size_t notes_sent, changes_sent;
+    struct file_list list;
+    struct removal *removal;
+    struct awaited receiver; /* or the end of the removal */
     struct callback poll;
     struct timer timer; /* the end of the poll, or else of the lease */
     struct outgoing *prev, *next;
@@ -44,6 +51,9 @@ static void forget(struct outgoing *attempt)
 {
     timer_cancel(control_loop(), &attempt->timer);
     DL_DELETE(attempt->sender->attempts, attempt);
+    await_cancel(&attempt->receiver);
+    removal_stop(attempt->removal);
+    strings_free(&attempt->list.files);
     codec_clear(&attempt_spec_codec, &attempt->spec);
     codec_clear(&attempt_status_codec, &attempt->status);
     free(attempt);
@@ -65,15 +75,24 @@ static void abandon(void *arg)
 static void reply(void *arg)
 {
     struct outgoing *attempt = arg;
+    if (attempt->removal)
+        removal_report(attempt->removal, &attempt->status);
     struct attempt_status status = attempt->status;
+    size_t changes = MIN(CHANGES_IN_A_REPLY, status.changes.list.count - attempt->changes_sent);
+    status.changes.list.items = changes ? status.changes.list.items + attempt->changes_sent : NULL;
+    status.changes.list.count = changes;
+    attempt->changes_sent += changes;
     status.notes.count = MIN(NOTES_IN_A_REPLY, status.notes.count - attempt->notes_sent);
     status.notes.items = status.notes.count ? status.notes.items + attempt->notes_sent : NULL;
     attempt->notes_sent += status.notes.count;
-    status.ended = attempt->phase == ENDED && attempt->notes_sent == attempt->status.notes.count;
+    status.ended = attempt->phase == ENDED && attempt->notes_sent == attempt->status.notes.count &&
+                   attempt->changes_sent == attempt->status.changes.list.count;
     if (attempt->phase != ENDED && attempt->stream.waiting.code)
         status.waiting = attempt->stream.waiting.detail;
     callback_ok(attempt->poll, codec_encode(&attempt_status_codec, &status));
     attempt->poll = NO_CALLBACK;
+    for (size_t i = 0; i < changes; i++)
+        string_set(&status.changes.list.items[i].path, "");
     if (status.ended)
         forget(attempt);
     else
@@ -115,6 +134,13 @@ static void heard(struct stream *stream, const char *op, json_t *message)
 {
     struct attempt_status *status = &((struct outgoing *)stream)->status;
     struct error ignored;
+    if (!strcmp(op, "changes")) {
+        struct changes changes;
+        if (codec_decode(&changes_codec, message, &changes, &ignored))
+            LIST_MOVE(status->changes.list, changes.list);
+        codec_clear(&changes_codec, &changes);
+        return;
+    }
     if (strcmp(op, "note")) {
         take_progress(status, json_object_get(message, "progress"));
         return;
@@ -134,6 +160,10 @@ static void receiver_replied(void *arg, json_t *result, const struct error *err)
         return;
     }
     attempt->status.accepted = true;
+    for (size_t next = 0; next < attempt->list.files.count;) {
+        struct file_list page = file_list_page(&attempt->list, &next);
+        stream_prepare(&attempt->stream, "files", codec_encode(&file_list_codec, &page));
+    }
     stream_begin(&attempt->stream, codec_encode(&start_codec, &attempt->start));
 }
 
@@ -151,7 +181,9 @@ static void placed(struct stream *stream)
                                 .lane = stream_far_end(stream),
                                 .destination = attempt->spec.destination,
                                 .plan = attempt->spec.plan};
-    peers_call_for(&call.plan.actor, stream->peer, CALL_RECEIVE,
+    if (call.plan.finds_extras)
+        call.exclude = attempt->spec.send.exclude;
+    call_with_plan(&call.plan, false, stream->peer, CALL_RECEIVE,
                    codec_encode(&receive_call_codec, &call),
                    settings->conn_timeout + 2 * settings->stall_timeout,
                    loop_await(control_loop(), &attempt->receiver, receiver_replied, attempt));
@@ -169,6 +201,35 @@ static void feed_begins(void *context, uint64_t upstream)
     for (struct outgoing *attempt = sender->attempts; attempt; attempt = attempt->next)
         if (attempt->phase == AWAITING_FEED && attempt->spec.upstream == upstream)
             request_lane(attempt);
+}
+
+static void removal_ended(void *arg, json_t *result, const struct error *err)
+{
+    struct outgoing *attempt = arg;
+    (void)result;
+    attempt->phase = ENDED;
+    if (err)
+        attempt->status.error = *err;
+    if (attempt->poll.give)
+        reply(attempt);
+}
+
+static void begin(struct outgoing *attempt, const char *driver)
+{
+    const struct attempt_spec *spec = &attempt->spec;
+    attempt->phase = spec->send.listed ? AWAITING_LIST : AWAITING_FEED;
+    if (spec->plan.options.kind == KIND_REMOVE) {
+        attempt->phase = REMOVING;
+        attempt->status.accepted = true;
+        attempt->removal = removal_start(
+            spec, driver, loop_await(control_loop(), &attempt->receiver, removal_ended, attempt));
+    } else if (!spec->send.listed &&
+               (!spec->upstream ||
+                destination_is_feeding(attempt->sender->destination, spec->upstream))) {
+        request_lane(attempt);
+    } else {
+        lane_warm(spec->to);
+    }
 }
 
 static struct outgoing *outgoing_new(struct sender *sender, const struct attempt_call *call,
@@ -197,10 +258,6 @@ static struct outgoing *outgoing_new(struct sender *sender, const struct attempt
     COPY_TEXT(attempt->stream.peer, spec->to);
     codec_init(&attempt_status_codec, &attempt->status);
     DL_APPEND(sender->attempts, attempt);
-    if (!spec->upstream || destination_is_feeding(sender->destination, spec->upstream))
-        request_lane(attempt);
-    else
-        lane_warm(spec->to);
     return attempt;
 }
 
@@ -212,17 +269,23 @@ static void serve_attempt(void *sender, json_t *args, struct callback callback)
         return;
     struct outgoing *attempt = find(sender, call.id);
     error_set(&err, STATUS_LANE_FAILED, "%s no longer has the attempt", peers_self());
-    if (!attempt && *call.spec.to)
-        attempt = outgoing_new(sender, &call, &err);
+    if (!attempt && *call.spec.to && (attempt = outgoing_new(sender, &call, &err)))
+        begin(attempt, text_at(args, "from"));
+    bool ok = attempt && !attempt->abandoned && !attempt->poll.give &&
+              file_list_add(&attempt->list, &call.page, &err);
     codec_clear(&attempt_spec_codec, &call.spec);
-    if (!attempt || attempt->abandoned || attempt->poll.give) {
+    strings_free(&call.page.files);
+    if (!ok) {
         callback_error(callback, &err);
         return;
     }
     attempt->poll = callback;
-    if (attempt->phase == AWAITING_FEED && call.fed)
+    if ((attempt->phase == AWAITING_FEED && call.fed) ||
+        (attempt->phase == AWAITING_LIST &&
+         (int64_t)attempt->list.files.count >= attempt->spec.send.listed))
         request_lane(attempt);
-    if (attempt->phase == ENDED ||
+    if (attempt->phase == ENDED || attempt->phase == AWAITING_LIST ||
+        attempt->status.changes.list.count - attempt->changes_sent > CHANGES_IN_A_REPLY ||
         attempt->status.notes.count - attempt->notes_sent > NOTES_IN_A_REPLY)
         reply(attempt);
     else
@@ -239,6 +302,18 @@ static void serve_halt(void *sender, json_t *args, struct callback callback)
         abandon(attempt);
     codec_clear(&attempt_call_codec, &call);
     callback_ok(callback, json_object());
+}
+
+void sender_list(const struct sender *sender, struct passing *list)
+{
+    for (const struct outgoing *attempt = sender->attempts; attempt; attempt = attempt->next) {
+        enum passing_role role = attempt->removal            ? PASSING_REMOVES
+                                 : attempt->spec.send.follow ? PASSING_RELAYS
+                                                             : PASSING_SENDS;
+        if (attempt->phase != ENDED)
+            passing_add(list, &attempt->spec.plan, role, attempt->spec.to, attempt->start.export,
+                        attempt->start.path);
+    }
 }
 
 void sender_start(struct sender *sender, const struct settings *settings,

@@ -18,3 +18,4 @@ struct sender {
 void sender_start(struct sender *sender, const struct settings *settings,
                   struct destination *destination);
 void sender_stop(struct sender *sender);
+void sender_list(const struct sender *sender, struct passing *list);
