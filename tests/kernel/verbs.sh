@@ -9,7 +9,7 @@ ip link set data0 up
 rdma link add rxe0 type rxe netdev data0
 URL=([a]=http://127.0.0.1:7001 [b]=http://127.0.0.1:7002)
 # Two gateways of one kernel would choose shared memory, which two nodes cannot.
-apart=(--transports ^psm2/shm "${patient[@]}")
+apart=(--transports ^psm2/shm "${patient[@]}" --prog-interval 1000)
 
 start() {
     stop "$1"
