@@ -116,7 +116,10 @@ static bool begin(struct request *request)
         request->let_in = true;
         if (request->route->upload)
             change_record(request, 0);
-        if (request->route->upload && !count_as_busy(request))
+        /* A slow upload keeps its connection busy however small it is, so a user's all count. */
+        if (request->route->upload &&
+            (!count_as_busy(request) ||
+             (request->credential == CREDENTIAL_USER && !request_hold(request))))
             return true;
     }
     return !request->route->upload || request->route->upload->begin(request);

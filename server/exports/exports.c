@@ -387,14 +387,14 @@ bool exports_find(const char *name, bool for_writing, const struct actor *actor,
     return ok;
 }
 
-bool exports_find_folder(const char *folder, char name[NAME_SIZE], struct error *err)
+bool exports_find_folder(const char *folder, bool as_user, char name[NAME_SIZE], struct error *err)
 {
     const struct export *found = NULL;
     pthread_mutex_lock(&shared.lock);
     for (size_t i = 0; i < offered.count; i++) {
         const struct export *export = offered.items[i];
         if (!strcmp(export->resolved ? export->info.folder : export->given, folder) &&
-            (!found || found->info.read_only))
+            export->info.as_user == as_user && (!found || found->info.read_only))
             found = export;
     }
     if (found)

@@ -41,8 +41,8 @@ bool exports_find(const char *name, bool for_writing, const struct actor *actor,
 /* For an ABSOLUTE_PATH, sets the export that holds it, and the path within that. */
 bool exports_locate(char name[NAME_SIZE], char path[PATH_MAX], bool for_writing,
                     const struct actor *actor, struct error *err);
-/* The name of the export whose folder that is, whatever its state. Fails with UNKNOWN_EXPORT. */
-bool exports_find_folder(const char *folder, char name[NAME_SIZE], struct error *err);
+/* The export of that kind whose folder that is, whatever its state. Fails with UNKNOWN_EXPORT. */
+bool exports_find_folder(const char *folder, bool as_user, char name[NAME_SIZE], struct error *err);
 /* Adds the folder of each export. */
 bool exports_list_folders(struct strings *folders, struct error *err);
 /* [{name, read_only, as_user}]. For an actor, also bytes_free and bytes_total; and for an ordinary

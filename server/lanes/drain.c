@@ -174,10 +174,18 @@ static void serve_vacate(json_t *args, struct callback callback)
 }
 
 /* The lanes of an earlier job's transfers close too. Those transfers resume. */
-static void jobs_changed(void *lanes, bool begun)
+static void jobs_changed(void *arg, bool begun)
 {
+    struct lanes *lanes = arg;
+    struct stream *stream, *after;
+    struct error why;
     if (begun)
         end_lanes(lanes);
+    /* The next attempt of a stopped stream is refused, which tells a driver outside the job why. */
+    DL_FOREACH_SAFE(lanes->placed, stream, after) {
+        if (!job_goes_on(&stream->actor, &why))
+            stream_stop(stream);
+    }
     streams_schedule(lanes);
 }
 

@@ -34,13 +34,20 @@ static int64_t now_in_ms(void)
     return (int64_t)(clock_wall() * 1000);
 }
 
-static int64_t revoked_until(const char *user)
+/* With the lock held. */
+static struct revocation *revocation_of(const char *user)
 {
-    int64_t until = 0;
-    pthread_mutex_lock(&revoked.lock);
     for (size_t i = 0; i < revoked.list.count; i++)
         if (!strcmp(revoked.list.items[i].user, user))
-            until = MAX(until, revoked.list.items[i].at);
+            return &revoked.list.items[i];
+    return NULL;
+}
+
+static int64_t revoked_until(const char *user)
+{
+    pthread_mutex_lock(&revoked.lock);
+    const struct revocation *revocation = revocation_of(user);
+    int64_t until = revocation ? revocation->at : 0;
     pthread_mutex_unlock(&revoked.lock);
     return until;
 }
@@ -92,8 +99,9 @@ static bool take(const json_t *object, struct error *err)
     if (!codec_decode(&revocation_codec, object, &revocation, err))
         return false;
     pthread_mutex_lock(&revoked.lock);
-    struct revocation *added = LIST_APPEND(revoked.list);
-    if (added)
+    struct revocation *known = revocation_of(revocation.user),
+                      *added = known ? known : LIST_APPEND(revoked.list);
+    if (added && (!known || known->at < revocation.at))
         *added = revocation;
     pthread_mutex_unlock(&revoked.lock);
     return added || fail_memory(err);
@@ -102,7 +110,8 @@ static bool take(const json_t *object, struct error *err)
 static json_t *store(json_t *args, struct error *err)
 {
     return journal_execute(
-               "INSERT OR IGNORE INTO revocations VALUES (?, ?)",
+               "INSERT INTO revocations VALUES (?1, ?2) ON CONFLICT (user) DO UPDATE SET at = "
+               "max(at, ?2)",
                json_pack("[O O]", json_object_get(args, "user"), json_object_get(args, "at")), err)
                ? json_object()
                : NULL;
@@ -189,8 +198,8 @@ static json_t *load(json_t *oldest, struct error *err)
 
 bool tokens_start(struct error *err)
 {
-    static const char *const steps[] = {"CREATE TABLE revocations (user TEXT NOT NULL, at INTEGER "
-                                        "NOT NULL, PRIMARY KEY (user, at))"};
+    static const char *const steps[] = {
+        "CREATE TABLE revocations (user TEXT PRIMARY KEY, at INTEGER NOT NULL)"};
     if (!journal_migrate("tokens", steps, COUNT_OF(steps), err))
         return false;
     json_int_t oldest = now_in_ms() - 1000 * (int64_t)LONGEST_TOKEN_SECONDS;

@@ -83,3 +83,35 @@ TEST(a_gateway_that_was_down_finds_which_jobs_began_and_ended)
     expect_problem(post_transfer(alice, "a:data/tmp/x", "b:data/alice/x", "'job':1"), 409,
                    "cancelled", "has ended");
 }
+
+TEST(a_copy_ends_with_its_job_though_the_driver_is_outside_and_a_retry_has_no_job)
+{
+    struct cluster g = cluster_for_users("a,b");
+    gateways_allow(WARN_TRANSFER_FAILED "*the job 8 has ended");
+    cluster_start(g);
+    write_random(in(g.a, "tmp/x"), 3 * MIB, 1);
+    struct gateway *alice = seen_by("alice", g.a);
+    hook(g.b, "prolog", 8, "alice");
+    json_t *transfer =
+        submit(alice, "a:data/tmp/x", "b:data/alice/x", "'job':8,'rate_limit':1000000");
+    await_bytes(alice, transfer, 1);
+    hook(g.b, "epilog", 8, "alice");
+    await_failure(alice, transfer, "cancelled", "the job 8 has ended on b");
+    transfer = await_end(alice, retry(alice, transfer), "succeeded");
+    CHECK(json_is_null(at(transfer, "job")), transfer);
+}
+
+TEST(transfers_that_wait_for_a_job_keep_out_neither_the_job_nor_other_users)
+{
+    struct cluster g = cluster_for_users("a,b,c,d");
+    gateway_set(g.a, "max_running_transfers", "1");
+    cluster_start(g);
+    write_text(in(g.a, "tmp/x"), "x");
+    struct gateway *alice = seen_by("alice", g.a), *bob = seen_by("bob", g.a);
+    hook(g.b, "prolog", 7, "alice");
+    hook(g.c, "prolog", 7, "alice");
+    await_waiting(alice, submit(alice, "a:data/tmp/x", "b:data/alice/y", ""), "holds b");
+    await_waiting(alice, submit(alice, "a:data/tmp/x", "c:data/alice/y", ""), "holds c");
+    copy(alice, "a:data/tmp/x", "b:data/alice/x", "'job':7");
+    copy(bob, "a:data/tmp/x", "d:data/bob/x", "");
+}

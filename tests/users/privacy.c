@@ -170,3 +170,27 @@ TEST(anothers_transfers_do_not_exist_in_lists_events_keys_or_retries)
         send_json(bob, "POST", format("/v1/transfers/%s/retry", text_of(for_bob, "id")), " "), 403,
         "forbidden", "administrator");
 }
+
+TEST(anothers_transfers_do_not_push_ones_own_out_of_the_history)
+{
+    struct cluster g = cluster_for_users("a");
+    gateway_set(g.a, "history_limit", "2");
+    cluster_start(g);
+    write_text(in(g.a, "tmp/x"), "x");
+    struct gateway *alice = seen_by("alice", g.a), *bob = seen_by("bob", g.a);
+    copy(alice, "a:data/tmp/x", "a:data/alice/x", "");
+    for (int i = 0; i < 4; i++)
+        copy(bob, "a:data/tmp/x", "a:data/bob/x", "");
+    assert_int_equal(count_of(expect(get(bob, "/v1/transfers"), 200), "transfers"), 2);
+    assert_int_equal(count_of(expect(get(alice, "/v1/transfers"), 200), "transfers"), 1);
+}
+
+TEST(what_an_administrator_compared_for_a_user_is_not_listed_to_them)
+{
+    struct cluster g = start_with_secret("a");
+    const char *id =
+        text_of(copy(g.a, "a:own", "a:data/bob/got", "'user':'bob','dry_run':true"), "id");
+    expect(get(g.a, "/v1/transfers/%s/changes", id), 200);
+    expect_problem(get(seen_by("bob", g.a), "/v1/transfers/%s/changes", id), 403, "forbidden",
+                   "administrator");
+}

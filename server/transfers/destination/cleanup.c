@@ -56,15 +56,15 @@ static void release_anywhere(const struct cleanup *wanted)
     *cleanup = *wanted;
     cleanup->job = (struct export_job){
         .job = {.run = release, .done = discard}, .answer = answer, .lengthy = true};
-    int fd = wanted->call.sweep
-                 ? spool_peek(wanted->settings->state_dir, wanted->call.transfer, "export")
-                 : -1;
-    cleanup->call.sweep = fd >= 0 && read_at(fd, folder, sizeof folder - 1, 0) > 0 &&
-                          exports_find_folder(folder, export, &ignored);
-    close_fd(&fd);
-    fd = spool_peek(wanted->settings->state_dir, wanted->call.transfer, "user");
-    if (fd >= 0 && read_at(fd, cleanup->job.actor.user, NAME_SIZE - 1, 0) > 0)
+    int fd = spool_peek(wanted->settings->state_dir, wanted->call.transfer, "user");
+    bool as_user = fd >= 0 && read_at(fd, cleanup->job.actor.user, NAME_SIZE - 1, 0) > 0;
+    if (as_user)
         cleanup->job.actor.rights = RIGHTS_FOR_USER;
+    close_fd(&fd);
+    if (wanted->call.sweep)
+        fd = spool_peek(wanted->settings->state_dir, wanted->call.transfer, "export");
+    cleanup->call.sweep = fd >= 0 && read_at(fd, folder, sizeof folder - 1, 0) > 0 &&
+                          exports_find_folder(folder, as_user, export, &ignored);
     close_fd(&fd);
     if (cleanup->call.sweep) {
         exports_submit(export, &cleanup->job);

@@ -309,28 +309,35 @@ static bool pair_is_running(const struct entry *entry)
 }
 
 /*
- * Past max_running_transfers, and up to twice that, a transfer still starts if its owner has none
- * running. So does one between other nodes while running ones wait, for a drained node say.
+ * Past max_running_transfers, a transfer still starts if its owner has none running. While running
+ * ones wait, for a drained node say, so does one between other nodes, up to twice the limit. A
+ * job's own has places beyond that, since the others may be waiting for that very job.
  */
 static enum room {
     NO_ROOM,
+    ROOM_FOR_JOBS,
     ROOM_TO_PASS,
     ROOM
 } room_for(const struct driver *driver, const struct owner *owner)
 {
-    int64_t moving = 0, most = driver->settings->max_running_transfers;
-    if (driver->stats.running >= 2 * most)
-        return NO_ROOM;
-    if (driver->stats.running < most || !owner->running)
+    int64_t moving = 0, running = driver->stats.running,
+            most = driver->settings->max_running_transfers;
+    if (running < most)
         return ROOM;
     for (const struct entry *entry = driver->active; entry; entry = entry->next)
         moving += !entry->waits;
-    return moving < most ? ROOM_TO_PASS : NO_ROOM;
+    if (!owner->running && moving < 2 * most)
+        return ROOM;
+    if (moving >= most || running >= 3 * most)
+        return NO_ROOM;
+    return running < 2 * most ? ROOM_TO_PASS : ROOM_FOR_JOBS;
 }
 
 static bool fits(const struct entry *entry, enum room room)
 {
-    return room && !entry->last && (room == ROOM || !pair_is_running(entry));
+    return room && !entry->last &&
+           (room == ROOM || *entry->transfer.spec.actor.job ||
+            (room == ROOM_TO_PASS && !pair_is_running(entry)));
 }
 
 static struct entry *next_of(const struct driver *driver, const struct owner *owner)

@@ -9,6 +9,7 @@
 #include "server/transfers/driver/store.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 void *user_request_new(struct driver *driver, size_t size, struct asking asking)
@@ -139,6 +140,13 @@ static void changes_allowed(void *arg, json_t *transfer, const struct error *err
     struct user_request *request = arg;
     if (err) {
         user_request_fail(request, err);
+        return;
+    }
+    /* An administrator may have compared an export that is closed to the user. */
+    if (*actor_sees(&request->actor) && strcmp(text_at(transfer, "rights"), "user")) {
+        user_request_fail(request, &(struct error){STATUS_FORBIDDEN,
+                                                   "it was made with an administrator's rights, "
+                                                   "so only one can list its changes"});
         return;
     }
     request->changes_cut = bool_at(transfer, "changes_cut");

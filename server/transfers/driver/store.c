@@ -16,7 +16,8 @@ static const char *const steps[] = {
     "CREATE INDEX transfers_by_end ON transfers (ended) WHERE ended IS NOT NULL",
     "ALTER TABLE transfers ADD COLUMN user TEXT;"
     "ALTER TABLE transfers ADD COLUMN list_json TEXT;"
-    "CREATE INDEX transfers_by_user ON transfers (user) WHERE user IS NOT NULL",
+    "CREATE INDEX transfers_by_user ON transfers (user) WHERE user IS NOT NULL;"
+    "CREATE INDEX transfers_by_user_end ON transfers (user, ended) WHERE ended IS NOT NULL",
 };
 
 /* Without memory for its arguments or its reply, a job must not take effect. */
@@ -163,12 +164,20 @@ static bool update(json_t *columns, struct error *err)
                            columns, err);
 }
 
-/* [columns, [history_limit]] */
+#define LAST_ENDED "(SELECT max(ended) FROM transfers WHERE ended IS NOT NULL)"
+
+/*
+ * [columns, [history_limit, id]]. A transfer pushes out its own user's old ones, so that a busy
+ * user does not cost the others their idempotency keys. Theirs go at ten times the limit.
+ */
 static json_t *save(json_t *args, struct error *err)
 {
     return update(json_incref(json_array_get(args, 0)), err) &&
-                   journal_execute("DELETE FROM transfers WHERE ended <= (SELECT max(ended)"
-                                   " FROM transfers WHERE ended IS NOT NULL) - ?",
+                   journal_execute("DELETE FROM transfers WHERE number IN (SELECT number FROM"
+                                   " transfers WHERE ended <= " LAST_ENDED " - ?1 AND user IS"
+                                   " (SELECT user FROM transfers WHERE id = ?2) UNION ALL SELECT"
+                                   " number FROM transfers WHERE ended <= " LAST_ENDED
+                                   " - 10 * ?1)",
                                    json_incref(json_array_get(args, 1)), err)
                ? json_null()
                : NULL;
@@ -176,7 +185,8 @@ static json_t *save(json_t *args, struct error *err)
 
 void store_save(const struct transfer *transfer, int64_t history_limit, struct callback callback)
 {
-    json_t *args = json_pack("[o [I]]", columns_of(transfer), (json_int_t)history_limit);
+    json_t *columns = columns_of(transfer), *id = json_array_get(columns, 2);
+    json_t *args = json_pack("[o [I O]]", columns, (json_int_t)history_limit, id);
     if (args)
         journal_call(save, args, callback);
     else

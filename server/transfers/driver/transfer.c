@@ -193,6 +193,9 @@ void transfer_reopen(struct transfer *transfer)
         struct result *result = &transfer->destinations.items[i];
         if (result->state == SUCCEEDED)
             continue;
+        /* Its job has ended on another node, and a retry after that belongs to no job. */
+        if (transfer->state == FAILED && result->error.code == STATUS_CANCELLED)
+            *transfer->spec.actor.job = '\0';
         state_move(&result->state, QUEUED);
         string_set(&result->via, "");
         string_set(&result->shared_with, "");
