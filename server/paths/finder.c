@@ -342,10 +342,12 @@ static void derive_now(void *arg, json_t *result, const struct error *stopped)
     struct error err;
     bool has_source = set_source(&report, snapshot, &err);
     bool found = has_source && derived_address(finder, &report, &err);
-    json_t *json = found ? report_json(&report) : NULL;
+    bool known = found && (*report.to.node || report.to.gid.guid);
+    bool asks_peers = has_source && !known && !finder->to_peer && !finder->canvassed;
+    json_t *json = found && !asks_peers ? report_json(&report) : NULL;
     snapshot_release(snapshot);
-    if (has_source && !found && !finder->to_peer && !finder->canvassed) {
-        /* Without an SA, only the peers can say whose GID or description that is. */
+    if (asks_peers) {
+        /* Without an SA, only the peers can say whose LID, GID or description that is. */
         finder->canvassed = true;
         addresses_refresh(NULL, finder->query.settings.sa_check_interval,
                           (struct callback){derive_now, finder});
