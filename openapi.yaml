@@ -263,6 +263,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {peer: b}
             schema:
               type: object
               required: [peer]
@@ -327,6 +328,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {nodes: 'a,b'}
             schema:
               type: object
               required: [nodes]
@@ -402,6 +404,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {source: 'a:data/sample', destination: 'b,c:data/copy'}
             schema:
               allOf:
                 - $ref: '#/components/schemas/TransferRequest'
@@ -571,15 +574,16 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /v1/files/{export}/{path}:
     parameters:
-      - {name: export, in: path, required: true, schema: {type: string}, description: 'For a listing, `%2F` makes the path an absolute one.'}
+      - {name: export, in: path, required: true, schema: {type: string}, example: data, description: 'For a listing, `%2F` makes the path an absolute one.'}
       - name: path
         in: path
         required: true
         schema: {type: string}
+        example: hello.txt
         description: Below the export; may hold slashes, or be empty. Percent-encode the name's own bytes, so U+EFNN in a listing is %NN here.
     get:
       tags: [Files]
-      summary: A file's bytes, or a folder's listing
+      summary: Download a file, or list a folder
       description: Symlinks are followed while they stay inside the export. HEAD works too.
       operationId: getFile
       x-access: read
@@ -610,7 +614,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
     put:
       tags: [Files]
-      summary: Store a file on this node
+      summary: Upload a file to this node
       description: The file appears whole or not at all, and is on stable storage before the reply. Missing parents are made.
       operationId: putFile
       x-access: write
@@ -623,7 +627,7 @@ paths:
       requestBody:
         required: true
         content:
-          application/octet-stream: {}
+          application/octet-stream: {example: hello}
       responses:
         '200': {$ref: '#/components/responses/StoredFile'}
         '201': {$ref: '#/components/responses/StoredFile'}
@@ -639,6 +643,7 @@ paths:
       requestBody:
         content:
           application/json:
+            example: {user: alice, ttl: 8h}
             schema:
               type: object
               properties:
@@ -665,7 +670,7 @@ paths:
       x-access: write
       x-users: true
       parameters:
-        - $ref: '#/components/parameters/user'
+        - {name: user, in: query, schema: {type: string}, example: alice, description: 'For the write token, whose they are.'}
       responses:
         '200':
           description: They are revoked, but for the nodes that are named.
@@ -708,6 +713,7 @@ paths:
         in: path
         required: true
         schema: {type: string, maxLength: 255}
+        example: solver
         description: ASCII letters, digits and `_-.:@`, in parts with `/` between them.
     get:
       tags: [Names]
@@ -730,6 +736,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {address: '0x50b02', ttl: 3600}
             schema:
               type: object
               required: [address]
@@ -755,6 +762,7 @@ paths:
         description: Without a `ttl`, the lease is as long as the last.
         content:
           application/json:
+            example: {ttl: 3600}
             schema:
               type: object
               properties:
@@ -782,7 +790,7 @@ paths:
       operationId: resolve
       x-access: status
       parameters:
-        - {name: name, in: query, schema: {type: string}, description: 'In the cluster, or on `node`.'}
+        - {name: name, in: query, schema: {type: string}, example: solver, description: 'In the cluster, or on `node`.'}
         - {name: address, in: query, schema: {type: string}, description: 'In reverse: in the cluster, or on `node`.'}
         - {name: node, in: query, schema: {type: string}, description: 'This node, a peer, or one of `name_hosts`.'}
         - {name: service, in: query, schema: {type: integer, minimum: 0}, description: 'On `node`, by default this one. 0 or absent matches any.'}
@@ -812,6 +820,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {queries: [solver, {address: '0x50b02'}]}
             schema:
               type: object
               required: [queries]
@@ -1004,10 +1013,11 @@ paths:
       x-access: read
       parameters:
         - {name: job, in: query, schema: {type: integer, minimum: 1, maximum: 4294967295}, description: A Slurm job's id.}
-        - {name: nodes, in: query, schema: {type: string, examples: ['n[01-08]']}, description: A hostlist.}
+        - {name: nodes, in: query, schema: {type: string, examples: ['n[01-08]']}, example: 'a,b,c', description: A hostlist.}
         - name: from
           in: query
           schema: {type: string, examples: ['2030-01-31T18:00:00Z', 2h]}
+          example: 2h
           description: An RFC 3339 time, or how long ago. With `job`, it narrows the job's time.
         - {name: to, in: query, schema: {type: string}, description: The same. Now if absent or later.}
         - name: points
@@ -1037,6 +1047,7 @@ paths:
           in: query
           required: true
           schema: {type: string, maxLength: 64}
+          example: b
           description: A peer's name, a node description, a name or IP address of the hosts file, a LID, GID or GUID.
         - {name: unit, in: query, schema: {type: string}, description: The source unit. The first active one by default.}
         - {name: port, in: query, schema: {type: integer, minimum: 1}, description: The source port.}
@@ -1198,7 +1209,7 @@ paths:
       x-access: status
       x-users: true
       parameters:
-        - {name: node, in: path, required: true, schema: {type: string}, description: A peer or this node.}
+        - {name: node, in: path, required: true, schema: {type: string}, example: b, description: A peer or this node.}
         - name: route
           in: query
           required: true
@@ -1260,7 +1271,7 @@ paths:
       operationId: getAsset
       x-access: open
       parameters:
-        - {name: file, in: path, required: true, schema: {type: string}, description: May hold slashes.}
+        - {name: file, in: path, required: true, schema: {type: string}, example: icon.svg, description: May hold slashes.}
       responses:
         '200':
           description: The file.
@@ -1289,7 +1300,7 @@ components:
     fresh:
       {name: fresh, in: query, schema: {type: boolean}, description: Do not answer from the cache.}
     unitName: {name: name, in: path, required: true, schema: {type: string}, example: hfi1_0}
-    portNumber: {name: n, in: path, required: true, schema: {type: integer, minimum: 1}}
+    portNumber: {name: n, in: path, required: true, schema: {type: integer, minimum: 1}, example: 1}
   responses:
     Problem:
       description: An RFC 9457 problem document.
@@ -1361,6 +1372,13 @@ components:
         pid: {type: integer}
         started_at: {$ref: '#/components/schemas/Time'}
         simulated: {type: boolean, description: Whether `sysfs_root` is not /sys.}
+        caller:
+          type: object
+          description: What this request's token allows.
+          required: [access, user]
+          properties:
+            access: {enum: [status, user, read, write]}
+            user: {type: [string, 'null'], description: The owner of a personal token.}
         exports:
           type: array
           items:
@@ -1528,7 +1546,7 @@ components:
         source: {type: [string, 'null'], description: '`node:export/path`, or `node:/absolute/path`. With a hostlist, and `{node}` in the destination, it is a gather.', examples: ['a:data/x']}
         destination:
           type: string
-          description: The copy itself; missing parents are made. A file goes into a destination that ends in a slash. The node may be a hostlist.
+          description: The copy itself; missing parents are made. A file goes into a destination that ends in a slash. The node may be a hostlist, for a broadcast.
           examples: ['n[01-64]:data/y']
         existing:
           enum: [replace, update, checksum, keep, newer]
@@ -2273,6 +2291,11 @@ components:
         health:
           description: The node's GET /v1/health.
           oneOf: [{$ref: '#/components/schemas/Health'}, {type: 'null'}]
+        neighbors:
+          type: [array, 'null']
+          description: The other end of each of its cables, where that is known.
+          items:
+            allOf: [{$ref: '#/components/schemas/Neighbor'}, {type: object}]
         load:
           type: [object, 'null']
           properties:

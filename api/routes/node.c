@@ -44,12 +44,25 @@ static void get_spec(struct request *request)
     reply_text(request, MHD_HTTP_OK, "application/yaml", openapi_yaml, openapi_yaml_size);
 }
 
+static json_t *describe_caller(const struct request *request)
+{
+    struct actor actor;
+    request_actor(request, NULL, &actor, &(struct error){0});
+    const char *user = *actor.user ? actor.user : NULL;
+    const char *access = request_may(request, ACCESS_WRITE)  ? "write"
+                         : request_may(request, ACCESS_READ) ? "read"
+                         : user                              ? "user"
+                                                             : "status";
+    return json_pack("{ss ss?}", "access", access, "user", user);
+}
+
 static void get_node(struct request *request)
 {
     json_t *node = json_pack(
         "{ss ss si si so sb so}", "name", peers_self(), "version", PSMGATE_VERSION, "protocol",
         PROTOCOL_VERSION, "pid", (int)getpid(), "started_at", json_time(started_at), "simulated",
         strcmp(api_settings()->sysfs_root, "/sys") != 0, "exports", exports_describe(NULL));
+    json_object_set_new(node, "caller", describe_caller(request));
     describe_lanes(node);
     describe_fabric(node);
     describe_names(node);

@@ -252,6 +252,13 @@ components:
         pid: {type: integer}
         started_at: {$ref: '#/components/schemas/Time'}
         simulated: {type: boolean, description: Whether `sysfs_root` is not /sys.}
+        caller:
+          type: object
+          description: What this request's token allows.
+          required: [access, user]
+          properties:
+            access: {enum: [status, user, read, write]}
+            user: {type: [string, 'null'], description: The owner of a personal token.}
         exports:
           type: array
           items:

@@ -62,6 +62,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {peer: b}
             schema:
               type: object
               required: [peer]

@@ -14,6 +14,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {nodes: 'a,b'}
             schema:
               type: object
               required: [nodes]

@@ -19,6 +19,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {source: 'a:data/sample', destination: 'b,c:data/copy'}
             schema:
               allOf:
                 - $ref: '#/components/schemas/TransferRequest'
@@ -174,7 +175,7 @@ components:
         source: {type: [string, 'null'], description: '`node:export/path`, or `node:/absolute/path`. With a hostlist, and `{node}` in the destination, it is a gather.', examples: ['a:data/x']}
         destination:
           type: string
-          description: The copy itself; missing parents are made. A file goes into a destination that ends in a slash. The node may be a hostlist.
+          description: The copy itself; missing parents are made. A file goes into a destination that ends in a slash. The node may be a hostlist, for a broadcast.
           examples: ['n[01-64]:data/y']
         existing:
           enum: [replace, update, checksum, keep, newer]

@@ -33,15 +33,16 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /v1/files/{export}/{path}:
     parameters:
-      - {name: export, in: path, required: true, schema: {type: string}, description: 'For a listing, `%2F` makes the path an absolute one.'}
+      - {name: export, in: path, required: true, schema: {type: string}, example: data, description: 'For a listing, `%2F` makes the path an absolute one.'}
       - name: path
         in: path
         required: true
         schema: {type: string}
+        example: hello.txt
         description: Below the export; may hold slashes, or be empty. Percent-encode the name's own bytes, so U+EFNN in a listing is %NN here.
     get:
       tags: [Files]
-      summary: A file's bytes, or a folder's listing
+      summary: Download a file, or list a folder
       description: Symlinks are followed while they stay inside the export. HEAD works too.
       operationId: getFile
       x-access: read
@@ -72,7 +73,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
     put:
       tags: [Files]
-      summary: Store a file on this node
+      summary: Upload a file to this node
       description: The file appears whole or not at all, and is on stable storage before the reply. Missing parents are made.
       operationId: putFile
       x-access: write
@@ -85,7 +86,7 @@ paths:
       requestBody:
         required: true
         content:
-          application/octet-stream: {}
+          application/octet-stream: {example: hello}
       responses:
         '200': {$ref: '#/components/responses/StoredFile'}
         '201': {$ref: '#/components/responses/StoredFile'}

@@ -10,6 +10,7 @@ paths:
       requestBody:
         content:
           application/json:
+            example: {user: alice, ttl: 8h}
             schema:
               type: object
               properties:
@@ -36,7 +37,7 @@ paths:
       x-access: write
       x-users: true
       parameters:
-        - $ref: '#/components/parameters/user'
+        - {name: user, in: query, schema: {type: string}, example: alice, description: 'For the write token, whose they are.'}
       responses:
         '200':
           description: They are revoked, but for the nodes that are named.

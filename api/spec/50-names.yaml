@@ -29,6 +29,7 @@ paths:
         in: path
         required: true
         schema: {type: string, maxLength: 255}
+        example: solver
         description: ASCII letters, digits and `_-.:@`, in parts with `/` between them.
     get:
       tags: [Names]
@@ -51,6 +52,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {address: '0x50b02', ttl: 3600}
             schema:
               type: object
               required: [address]
@@ -76,6 +78,7 @@ paths:
         description: Without a `ttl`, the lease is as long as the last.
         content:
           application/json:
+            example: {ttl: 3600}
             schema:
               type: object
               properties:
@@ -103,7 +106,7 @@ paths:
       operationId: resolve
       x-access: status
       parameters:
-        - {name: name, in: query, schema: {type: string}, description: 'In the cluster, or on `node`.'}
+        - {name: name, in: query, schema: {type: string}, example: solver, description: 'In the cluster, or on `node`.'}
         - {name: address, in: query, schema: {type: string}, description: 'In reverse: in the cluster, or on `node`.'}
         - {name: node, in: query, schema: {type: string}, description: 'This node, a peer, or one of `name_hosts`.'}
         - {name: service, in: query, schema: {type: integer, minimum: 0}, description: 'On `node`, by default this one. 0 or absent matches any.'}
@@ -133,6 +136,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {queries: [solver, {address: '0x50b02'}]}
             schema:
               type: object
               required: [queries]

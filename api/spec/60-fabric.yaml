@@ -146,7 +146,7 @@ paths:
 components:
   parameters:
     unitName: {name: name, in: path, required: true, schema: {type: string}, example: hfi1_0}
-    portNumber: {name: n, in: path, required: true, schema: {type: integer, minimum: 1}}
+    portNumber: {name: n, in: path, required: true, schema: {type: integer, minimum: 1}, example: 1}
   schemas:
     NodeFabric:
       type: object

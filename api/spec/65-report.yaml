@@ -11,10 +11,11 @@ paths:
       x-access: read
       parameters:
         - {name: job, in: query, schema: {type: integer, minimum: 1, maximum: 4294967295}, description: A Slurm job's id.}
-        - {name: nodes, in: query, schema: {type: string, examples: ['n[01-08]']}, description: A hostlist.}
+        - {name: nodes, in: query, schema: {type: string, examples: ['n[01-08]']}, example: 'a,b,c', description: A hostlist.}
         - name: from
           in: query
           schema: {type: string, examples: ['2030-01-31T18:00:00Z', 2h]}
+          example: 2h
           description: An RFC 3339 time, or how long ago. With `job`, it narrows the job's time.
         - {name: to, in: query, schema: {type: string}, description: The same. Now if absent or later.}
         - name: points

@@ -14,6 +14,7 @@ paths:
           in: query
           required: true
           schema: {type: string, maxLength: 64}
+          example: b
           description: A peer's name, a node description, a name or IP address of the hosts file, a LID, GID or GUID.
         - {name: unit, in: query, schema: {type: string}, description: The source unit. The first active one by default.}
         - {name: port, in: query, schema: {type: integer, minimum: 1}, description: The source port.}

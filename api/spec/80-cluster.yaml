@@ -40,7 +40,7 @@ paths:
       x-access: status
       x-users: true
       parameters:
-        - {name: node, in: path, required: true, schema: {type: string}, description: A peer or this node.}
+        - {name: node, in: path, required: true, schema: {type: string}, example: b, description: A peer or this node.}
         - name: route
           in: query
           required: true
@@ -113,6 +113,11 @@ components:
         health:
           description: The node's GET /v1/health.
           oneOf: [{$ref: '#/components/schemas/Health'}, {type: 'null'}]
+        neighbors:
+          type: [array, 'null']
+          description: The other end of each of its cables, where that is known.
+          items:
+            allOf: [{$ref: '#/components/schemas/Neighbor'}, {type: object}]
         load:
           type: [object, 'null']
           properties:

@@ -18,7 +18,7 @@ paths:
       operationId: getAsset
       x-access: open
       parameters:
-        - {name: file, in: path, required: true, schema: {type: string}, description: May hold slashes.}
+        - {name: file, in: path, required: true, schema: {type: string}, example: icon.svg, description: May hold slashes.}
       responses:
         '200':
           description: The file.

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/loop.h"
 #include "server/doctor/doctor.h"
+#include "server/fabric/neighbors.h"
 #include "server/lanes/lanes.h"
 #include "server/peers/peers.h"
 #include "server/transfers/transfers.h"
@@ -56,9 +57,10 @@ static void report(json_t *args, struct callback callback)
         "max_endpoints", (json_int_t)settings->max_endpoints, "drained", lanes.drained,
         "transfers_queued", transfers.queued, "transfers_running", transfers.running, "bytes_sent",
         (json_int_t)lanes.bytes_sent, "bytes_received", (json_int_t)lanes.bytes_received);
-    callback_ok(callback, json_pack("{ss sb so so}", "version", PSMGATE_VERSION, "simulated",
-                                    strcmp(settings->sysfs_root, "/sys") != 0, "health",
-                                    doctor_health(), "load", load));
+    callback_ok(callback,
+                json_pack("{ss sb so so so}", "version", PSMGATE_VERSION, "simulated",
+                          strcmp(settings->sysfs_root, "/sys") != 0, "health", doctor_health(),
+                          "load", load, "neighbors", neighbors_describe()));
 }
 
 static json_t *copy_member(const struct node *node, const char *key)
@@ -79,13 +81,14 @@ static json_t *describe(const struct node *node, double now)
     json_t *load = copy_member(node, "load");
     json_object_set_new(load, "sent_per_second", rate_or_null(node->sent_rate, stale));
     json_object_set_new(load, "received_per_second", rate_or_null(node->received_rate, stale));
-    return json_pack("{ss sb ss sb so so so? so? so? so? so?}", "name", node->name, "self",
+    return json_pack("{ss sb ss sb so so so? so? so? so? so? so?}", "name", node->name, "self",
                      !strcmp(node->name, peers_self()), "state", state, "stale", stale,
                      "age_seconds", node->report ? json_real(round(age * 1e3) / 1e3) : json_null(),
                      "last_seen", json_time(node->heard_wall), "error",
                      node->fault.code ? error_to_json(&node->fault) : NULL, "version",
                      copy_member(node, "version"), "simulated", copy_member(node, "simulated"),
-                     "health", copy_member(node, "health"), "load", load);
+                     "health", copy_member(node, "health"), "load", load, "neighbors",
+                     copy_member(node, "neighbors"));
 }
 
 /* Makes it if it is new. NULL if memory is short. */

@@ -61,6 +61,17 @@ bool neighbor_of(const char *unit, int port, struct neighbor *neighbor)
     return neighbor->guid != 0;
 }
 
+json_t *neighbors_describe(void)
+{
+    json_t *known = json_array();
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < cables.count; i++)
+        if (cables.items[i].neighbor.guid)
+            json_array_append_new(known, neighbor_describe(&cables.items[i].neighbor));
+    pthread_mutex_unlock(&lock);
+    return known;
+}
+
 void neighbors_forget(void)
 {
     pthread_mutex_lock(&lock);

@@ -21,6 +21,8 @@ void neighbors_forget(void);
 
 /* Null if it is unknown. */
 json_t *neighbor_describe(const struct neighbor *neighbor);
+/* An array of all that are known. */
+json_t *neighbors_describe(void);
 enum {
     NEIGHBOR_NAME_SIZE = 96,
     NEIGHBOR_TEXT_SIZE = 112,
