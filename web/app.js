@@ -3,19 +3,21 @@ import {session, setToken} from './lib/api.js';
 import {afterRedraw, el, mount, redraw} from './lib/dom.js';
 import {clock} from './lib/format.js';
 import {go, linkTo, place} from './lib/place.js';
-import {tracking} from './lib/store.js';
+import {forgetFailures, tracking} from './lib/store.js';
 import {reconnect, startStream, stream} from './lib/stream.js';
 import {closeDialog, dialog, openCurl, openDialog, openSignIn, signInForm} from './parts/dialogs.js';
-import {thisGateway} from './parts/gateway.js';
+import {caller, thisGateway} from './parts/gateway.js';
 import {icon} from './parts/icons.js';
 import {loaded} from './parts/loaded.js';
-import {badge, button, card, empty, facts, muted, notice, padded} from './parts/widgets.js';
+import {badge, button, card, empty, facts, muted, notice, padded, tag} from './parts/widgets.js';
 import {clusterView} from './views/cluster.js';
 import {doctorView} from './views/doctor.js';
+import {linksView} from './views/links.js';
 import {namesView} from './views/names.js';
 import {nodeView} from './views/node.js';
 import {pathsView} from './views/paths.js';
 import {referenceView} from './views/reference.js';
+import {reportView} from './views/report.js';
 import {transfersView} from './views/transfers.js';
 
 /**
@@ -31,6 +33,8 @@ const VIEWS = [
   {name: 'transfers', label: 'Transfers', key: 't', draw: transfersView},
   {name: 'names', label: 'Names', key: 'n', draw: namesView},
   {name: 'doctor', label: 'Doctor', key: 'd', draw: doctorView},
+  {name: 'report', label: 'Report', key: 'r', draw: reportView},
+  {name: 'links', label: 'Links', key: 'l', draw: linksView},
   {name: 'api', label: 'API', key: 'a', draw: referenceView},
 ];
 
@@ -84,16 +88,19 @@ function sidebar(gateway) {
       el('a', {href: linkTo(name), 'aria-current': name === place().view && 'page'}, icon(name), label))),
     el('div.session',
       el('div.connection', {role: 'status', 'aria-label': 'Connection'}, badge(...STREAM_STATES[stream.state])),
+      gateway && session.token && el('div.caller', tag(caller().user ?? (caller().access === 'write' ? 'Administrator' : 'Read-only'))),
       button(`Theme: ${theme()}`, {icon: 'theme', onClick: nextTheme}),
       button('Keyboard', {class: 'wide-only', icon: 'keys', onClick: openKeys}),
-      session.token ? button('Sign out', {icon: 'lock', onClick: () => setToken('')}) : button('Sign in', {icon: 'lock', onClick: openSignIn})));
+      // The keys make them two elements, so that the focus on one does not pass to the other.
+      session.token ? button('Sign out', {key: 'out', icon: 'leave', onClick: () => setToken('')})
+        : button('Sign in', {key: 'in', icon: 'lock', onClick: openSignIn})));
 }
 
 /** @param {Reply<'/v1/node'>} [gateway] */
 const banners = (gateway) => [
   stream.state === 'disconnected' && notice('down', `Disconnected since ${clock(stream.since)}.`,
     'What you see is stale. Reconnecting by itself.', button('Try now', {onClick: reconnect})),
-  session.expired && notice('warning', 'You were signed out.', 'The gateway does not accept your token.'),
+  session.expired && notice('warning', 'You were signed out.', 'The gateway does not accept your token. A personal one may have expired.'),
   gateway?.simulated && el('div.notice.simulated', icon('flask'),
     el('p', el('strong', 'Simulated data.'), ' Units, ports and counters come from a sample sysfs tree or a software adapter, not from hardware.')),
 ];
@@ -111,6 +118,9 @@ function currentPage() {
 }
 
 const focusHeading = () => document.querySelector('h1')?.focus();
+
+const showNamedCard = () =>
+  [...document.querySelectorAll('.card h2')].find(({textContent}) => textContent === place().query.card)?.scrollIntoView({block: 'center'});
 
 /** A change of this starts a new page, where a change of parameters does not. */
 const pageKey = () => `${place().view}/${place().item}`;
@@ -144,11 +154,14 @@ let shownPage = pageKey();
 addEventListener('hashchange', () => {
   takeTokenFromLink();
   closeDialog();
+  forgetFailures();
   if (shownPage !== pageKey()) afterRedraw(() => (scrollTo(0, 0), focusHeading()));
+  afterRedraw(showNamedCard);
   shownPage = pageKey();
   redraw();
 });
 addEventListener('keydown', onKey);
+addEventListener('input', forgetFailures, {capture: true});
 takeTokenFromLink();
 startStream();
 mount(() => tracking(frame));

@@ -1,95 +1,18 @@
-// The dashboard in headless Chromium, against the demo. The tests share the demo and run in order.
+// The dashboard in headless Chromium, against the demo. The tests share the demo and run in order,
+// those of the imported files first.
 import assert from 'node:assert/strict';
 import {execFileSync} from 'node:child_process';
 import {randomBytes} from 'node:crypto';
 import {readFileSync, rmSync, writeFileSync} from 'node:fs';
 import {join} from 'node:path';
-import {after, before, test} from 'node:test';
-import {Demo, launchBrowser, PATIENCE_MS} from './demo.js';
+import {demo, HTML_NAME, pageTest, press, sees, settled, typeEnds, typeToken, visit, visitSignedIn} from './pages.js';
+import './transfers.js';
+import './status.js';
+import './fabric.js';
+import './surroundings.js';
 
-/** @typedef {import('playwright-core').Page} Page */
-
-const HTML_NAME = '<img src=x onerror=alert(1)>&amp;.txt';
-const VIEWS = ['cluster', 'nodes', 'nodes/b', 'paths', 'paths?dest=b', 'transfers', 'transfers/new', 'names', 'doctor', 'api?op=createTransfer'];
-
-const demo = new Demo();
-/** @type {import('playwright-core').Browser} */
-let browser;
-
-before(async () => {
-  const fast = {PSMGATE_SAMPLE_INTERVAL: '0.2', PSMGATE_SUMMARY_MAX_AGE: '0.2', PSMGATE_LOG_LEVEL: 'debug'};
-  await Promise.all([demo.start(fast), launchBrowser().then((launched) => (browser = launched))]);
-});
-
-after(async () => {
-  await browser?.close();
-  const logs = await demo.stop();
-  assert.doesNotMatch(logs, /Sanitizer|runtime error:/);
-  assert.doesNotMatch(logs.replace(/^The dashboard: .*/m, ''), new RegExp(demo.token));
-});
-
-/**
- * A test with a page of its own. It also fails on a console error, a dialog, or a request that
- * goes elsewhere or has the token in its URL. Chromium itself logs each request that fails, and no
- * page can stop that: `failures` matches those that the test provokes.
- * @param {string} name
- * @param {(page: Page) => Promise<void>} body
- * @param {{failures?: RegExp} & import('playwright-core').BrowserContextOptions} [options]
- */
-function pageTest(name, body, {failures, ...options} = {}) {
-  test(name, async () => {
-    const page = await browser.newPage(options);
-    const faults = [];
-    page.setDefaultTimeout(PATIENCE_MS);
-    page.on('pageerror', (error) => faults.push(error.stack));
-    page.on('dialog', (dialog) => faults.push(dialog.message()));
-    page.on('console', (message) => {
-      const provoked = message.text().startsWith('Failed to load resource') && failures?.test(message.text());
-      if (['error', 'warning'].includes(message.type()) && !provoked) faults.push(`${message.text()} ${message.location().url}`);
-    });
-    page.on('request', (request) => {
-      const {hostname, pathname, search} = new URL(request.url());
-      if (hostname !== demo.host || (pathname + search).includes(demo.token)) faults.push(request.url());
-    });
-    try {
-      await body(page);
-    } catch (error) {
-      console.error(faults, await page.locator('body').innerText());
-      throw error;
-    } finally {
-      await page.close();
-    }
-    assert.deepEqual(faults, []);
-  });
-}
-
-/** @type {(page: Page, link: string, gateway?: string) => Promise<unknown>} */
-const visit = (page, link, gateway = 'a') => page.goto(`${demo.urls[gateway]}/#/${link}`);
-/** @type {(page: Page, name: string | RegExp) => Promise<void>} */
-const press = (page, name) => page.getByRole('button', {name, exact: true}).last().click();
-/** @type {(page: Page, selector: string, text: string | RegExp) => Promise<void>} */
-const sees = (page, selector, text) => page.locator(selector, {hasText: text}).first().waitFor();
-/** @param {Page} page */
-const settled = (page) => page.waitForFunction(() => document.querySelector('.card') && !document.querySelector('.skeleton'));
-
-/** @type {(page: Page, link: string) => Promise<void>} */
-async function visitSignedIn(page, link) {
-  await page.goto(`${demo.urls.a}/#token=${demo.token}`);
-  await page.waitForURL(/#\/cluster$/);
-  await visit(page, link);
-}
-
-/** @type {(page: Page, token: string) => Promise<void>} */
-async function typeToken(page, token) {
-  await page.getByLabel('Token').fill(token);
-  await page.keyboard.press('Enter');
-}
-
-/** @type {(page: Page, source: string, destination: string) => Promise<void>} */
-async function typeEnds(page, source, destination) {
-  await page.locator('[name=source]').fill(source);
-  await page.locator('[name=destination]').fill(destination);
-}
+const VIEWS = ['cluster', 'nodes', 'nodes/b', 'paths', 'paths?dest=b', 'transfers', 'transfers/new', 'names', 'doctor',
+  'cluster?by=switch', 'report', 'report?nodes=a,b,c', 'links', 'api?op=createTransfer'];
 
 pageTest('a transfer is started by browsing, and finishes; names show as text', async (page) => {
   demo.write('a', `odd #1%/${HTML_NAME}`, 'content');
@@ -187,7 +110,7 @@ pageTest('every view fits a phone, is labelled simulated, and gives curl command
     await page.keyboard.press('c');
     const commands = await page.locator('dialog pre').allInnerTexts();
     assert(commands.length && !commands.join().includes(demo.token), link);
-    execFileSync('sh', ['-ec', commands.filter((command) => !command.includes(' -X ')).map((command) => `${command} --fail`).join('\n')],
+    execFileSync('sh', ['-ec', commands.filter((command) => !/ -X |\$JOB/.test(command)).map((command) => `${command} --fail`).join('\n')],
       {env: {PATH: process.env.PATH, PSMGATE_TOKEN: demo.token}, stdio: ['ignore', 'ignore', 'inherit']});
     await page.keyboard.press('Escape');
     await page.locator('dialog').waitFor({state: 'detached'});
@@ -231,8 +154,7 @@ pageTest('the keyboard reaches the views, and the theme is kept', async (page) =
 
 pageTest('signing in takes the right token only, and a read token changes nothing', async (page) => {
   writeFileSync(join(demo.folder, 'read-token'), 'a-token-that-only-reads-things', {mode: 0o600});
-  demo.write('a', 'small', '');
-  await demo.addGateway('lone', '--read-token-file', join(demo.folder, 'read-token'), '--export', `data=${demo.file('a', '')}`);
+  await demo.addGateway('lone', {'read-token-file': join(demo.folder, 'read-token'), 'export': `data=${demo.file('a', '')}`});
   // As off loopback, where a request without a token is refused.
   await page.route('**/v1/**', (route) => route.continue({headers: {authorization: 'none', ...route.request().headers()}}));
   await visit(page, 'transfers', 'lone');
@@ -242,9 +164,10 @@ pageTest('signing in takes the right token only, and a read token changes nothin
   await typeToken(page, ' a-token-that-only-reads-things ');
   await sees(page, '.empty', 'No transfers yet');
   await visit(page, 'transfers/new', 'lone');
-  await typeEnds(page, 'lone:data/small', 'lone:data/copy');
-  await press(page, 'Start the transfer');
-  await sees(page, '[role=alert]', 'needs the write token');
+  await sees(page, '.notice', 'You can look, but not start a transfer');
+  assert(await page.getByRole('button', {name: 'Start the transfer'}).isDisabled());
+  await visit(page, 'names', 'lone');
+  await sees(page, '.notice', 'need the write token');
   await press(page, 'Sign out');
   await sees(page, 'h1', 'Signed out');
 
@@ -253,7 +176,7 @@ pageTest('signing in takes the right token only, and a read token changes nothin
 }, {failures: /status of 40[13]/});
 
 pageTest('a thousand nodes are listed a page at a time, and searched', async (page) => {
-  await demo.addGateway('head', '--peer', `n[1-1000]=http://${demo.host}:9/{node}`);
+  await demo.addGateway('head', {peer: `n[1-1000]=http://${demo.host}:9/{node}`});
   await visit(page, 'cluster', 'head');
   await sees(page, '.tally', 'Unreachable1,000');
   assert.equal(await page.locator('.map a').count(), 1001);

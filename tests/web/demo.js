@@ -11,9 +11,11 @@ import {setTimeout as sleep} from 'node:timers/promises';
 import {fileURLToPath} from 'node:url';
 import {chromium} from 'playwright-core';
 
-export const PATIENCE_MS = 60_000;
-const SCRIPTS = fileURLToPath(new URL('../../scripts', import.meta.url));
-const BUILD = resolve(process.env.BUILD ?? 'build');
+export const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
+/** A name for the demo's address. The browser treats it as another machine's, and so as insecure. */
+export const REMOTE_HOST = 'gateway.test';
+export const SCRIPTS = fileURLToPath(new URL('../../scripts', import.meta.url));
+export const BUILD = resolve(process.env.BUILD ?? 'build');
 const LSAN_OPTIONS = `print_suppressions=0:suppressions=${SCRIPTS}/../tests/leaks.supp`;
 
 /** @param {() => unknown} condition */
@@ -23,9 +25,10 @@ export async function until(condition) {
   }
 }
 
-export const launchBrowser = () => chromium.launch({
+/** @param {string} host the demo's */
+export const launchBrowser = (host) => chromium.launch({
   executablePath: process.env.CHROMIUM ?? execFileSync('sh', ['-c', 'command -v chromium || command -v chromium-browser'], {encoding: 'utf8'}).trim(),
-  args: ['--disable-gpu', '--disable-quic', '--no-proxy-server'],
+  args: ['--disable-gpu', '--disable-quic', '--no-proxy-server', `--host-resolver-rules=MAP ${REMOTE_HOST} ${host}`],
 });
 
 export class Demo {
@@ -43,35 +46,43 @@ export class Demo {
    * @param {string[]} command
    * @param {Record<string, string>} [variables]
    */
-  #spawn(name, [program, ...args], variables) {
+  spawn(name, [program, ...args], variables) {
     const log = openSync(join(this.folder, `${name}.log`), 'a');
-    const child = spawn(program, args, {stdio: ['ignore', log, log], env: {...process.env, LSAN_OPTIONS, ...variables}});
+    const child = spawn(program, args, {stdio: ['pipe', log, log], env: {...process.env, LSAN_OPTIONS, ...variables}});
     this.#children.push(child);
     return child;
   }
 
   /** @param {string} path */
-  #read = (path) => readFileSync(join(this.folder, path), 'utf8');
+  read = (path) => readFileSync(join(this.folder, path), 'utf8');
 
   /** @param {Record<string, string>} [variables] for the demo and its gateways */
   async start(variables) {
-    const demo = this.#spawn('demo', [`${SCRIPTS}/demo`], {BUILD, KEEP: join(this.folder, 'demo'), HOST: this.host, MIB: '2', HFI: '0', ...variables});
-    await until(() => existsSync(join(this.folder, 'demo/urls')) || (demo.exitCode !== null && assert.fail(this.#read('demo.log'))));
-    this.urls = Object.fromEntries(this.#read('demo/urls').trim().split('\n').map((line) => line.split(' ')));
-    this.token = this.#read('demo/token');
+    const demo = this.spawn('demo', [`${SCRIPTS}/demo`], {BUILD, KEEP: join(this.folder, 'demo'), HOST: this.host, MIB: '2', HFI: '0', ...variables});
+    await until(() => existsSync(join(this.folder, 'demo/urls')) || (demo.exitCode !== null && assert.fail(this.read('demo.log'))));
+    this.urls = Object.fromEntries(this.read('demo/urls').trim().split('\n').map((line) => line.split(' ')));
+    this.token = this.read('demo/token');
   }
 
   /**
-   * Starts one more gateway, with no peers or transports but those in `flags`.
+   * The URL of a gateway, which may be yet to start.
    * @param {string} name
-   * @param {string[]} flags
    */
-  async addGateway(name, ...flags) {
-    const address = `${this.host}:${7500 + this.#children.length}`;
-    this.urls[name] = `http://${address}`;
-    this.#spawn(name, [`${BUILD}/bin/psmgate`, 'serve', '--node-name', name, '--listen', address, '--state-dir', join(this.folder, name),
-      '--token-file', join(this.folder, 'demo/token'), '--transports', 'none', '--name-server', 'no', ...flags]);
-    await until(() => this.#answers(name));
+  urlOf = (name) => this.urls[name] ??= `http://${this.host}:${7500 + Object.keys(this.urls).length}`;
+
+  /**
+   * Starts one more gateway, with no peers or transports but those in `settings`.
+   * @param {string} name
+   * @param {Record<string, string>} [settings] by flag
+   * @param {string[]} [launcher] words to put before the command
+   */
+  async addGateway(name, settings, launcher = []) {
+    const flags = Object.entries({
+      'node-name': name, 'listen': new URL(this.urlOf(name)).host, 'state-dir': join(this.folder, name),
+      'token-file': join(this.folder, 'demo/token'), 'transports': 'none', 'name-server': 'no', ...settings,
+    }).flatMap(([flag, value]) => [`--${flag}`, value]);
+    const child = this.spawn(name, [...launcher, `${BUILD}/bin/psmgate`, 'serve', ...flags]);
+    await until(() => child.exitCode === null ? this.#answers(name) : assert.fail(this.read(`${name}.log`)));
   }
 
   /** @param {string} name */
@@ -87,7 +98,7 @@ export class Demo {
     process.kill(pid);
     await until(() => !existsSync(`/proc/${pid}`));
     return async () => {
-      this.#spawn(`${name}-again`, command);
+      this.spawn(`${name}-again`, command);
       await until(() => this.#answers(name));
     };
   }
@@ -135,7 +146,7 @@ export class Demo {
     const running = this.#children.filter(({exitCode, signalCode}) => exitCode === null && !signalCode);
     await Promise.all(running.map((child) => child.kill() && once(child, 'exit')));
     const logs = ['.', 'demo'].filter((folder) => existsSync(join(this.folder, folder))).flatMap((folder) =>
-      readdirSync(join(this.folder, folder)).filter((file) => file.endsWith('.log')).map((file) => this.#read(join(folder, file))));
+      readdirSync(join(this.folder, folder)).filter((file) => file.endsWith('.log')).map((file) => this.read(join(folder, file))));
     rmSync(this.folder, {recursive: true, force: true});
     return logs.join('\n');
   }

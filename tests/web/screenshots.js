@@ -24,6 +24,9 @@ async function stage(demo) {
   await demo.call('a', '/v1/names/viz', 'PUT', {address: 'fi_sockaddr_in://127.0.0.1:4000'});
   const failed = await demo.call('a', '/v1/transfers?wait=60', 'POST', {source: 'a:data/inputs', destination: 'b,c:data/inputs'});
   const running = await demo.call('a', '/v1/transfers', 'POST', {source: 'a:data/climate', destination: 'b,c:data/climate', rate_limit: 6e5});
+  demo.write('b', 'inputs/old.yaml', '');
+  const plan = await demo.call('a', '/v1/transfers?wait=60', 'POST', {source: 'a:data/inputs', destination: 'b:data/inputs', delete: true, dry_run: true});
+  const links = await demo.call('a', '/v1/link-tests?wait=60', 'POST', {nodes: 'a,b,c'});
   demo.changeLink('b', 'congest');
   demo.changeLink('c', 'down');
   await until(async () => (await demo.call('b', '/v1/units/hfi1_0/ports/1/history')).times.length > 3);
@@ -31,12 +34,13 @@ async function stage(demo) {
     'cluster': 'cluster', 'node': 'nodes/b', 'node-down': 'nodes/c?range=hour', 'paths': 'paths?dest=b', 'paths-empty': 'paths',
     'transfers': 'transfers', 'transfer-new': 'transfers/new', 'transfer-running': `transfers/${running.id}`,
     'transfer-failed': `transfers/${failed.id}`, 'names': 'names?resolve=solver/rank0', 'doctor': 'doctor?peer=c',
+    'plan': `transfers/${plan.id}`, 'report': 'report?nodes=a,b,c&from=2m', 'links': `links/${links.id}`, 'switches': 'cluster?by=switch',
     'api': 'api?q=transfer&op=createTransfer',
   };
 }
 
 const demo = new Demo();
-const browser = await launchBrowser();
+const browser = await launchBrowser(demo.host);
 try {
   await demo.start();
   const views = await stage(demo);

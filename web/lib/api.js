@@ -3,7 +3,7 @@
 import {redraw} from './dom.js';
 import {queryText} from './place.js';
 
-const TIMEOUT_MS = 60_000;
+export const TIMEOUT_MS = 60_000;
 
 export const session = {
   token: sessionStorage.getItem('token') ?? '',
@@ -30,17 +30,28 @@ export class Problem extends Error {
     this.status = status;
     this.code = code;
     this.title = title;
+    this.at = Date.now();
   }
 
   /** @param {unknown} error */
   static from(error) {
     if (error instanceof Problem) return error;
+    if (error instanceof DOMException && error.name === 'TimeoutError') {
+      return new Problem({status: 504, code: 'timed_out', title: 'No answer in time', detail: 'The node or its storage may be hung.'});
+    }
     return new Problem({status: 0, code: 'no_answer', title: 'The gateway does not answer',
       detail: 'It may be restarting, or the network between you and it may be down.'});
   }
 }
 
-/** @typedef {{method?: string, url: string, body?: object}} Call */
+/**
+ * @typedef {object} Call
+ * @property {string} [method]
+ * @property {string} url
+ * @property {object | string} [body] sent as JSON; a string is a file's content, for `asCurl` alone
+ * @property {Record<string, string>} [headers]
+ * @property {boolean} [needsToken] by default, every change does
+ */
 
 /**
  * Percent-encodes a path's own bytes: U+EFNN stands for a byte 0xNN that is not UTF-8.
@@ -66,8 +77,9 @@ export const absolute = (url) => new URL('.' + url, location.href).href;
  * @param {Call} call
  * @param {{signal?: AbortSignal, token?: string}} [options]
  */
-export async function send({method, url, body}, {signal = AbortSignal.timeout(TIMEOUT_MS), token = session.token} = {}) {
-  const headers = new Headers(body && {'Content-Type': 'application/json'});
+export async function send({method, url, body, headers: own}, {signal = AbortSignal.timeout(TIMEOUT_MS), token = session.token} = {}) {
+  const headers = new Headers(own);
+  if (body) headers.set('Content-Type', 'application/json');
   if (token) headers.set('Authorization', `Bearer ${token}`);
   const response = await fetch(absolute(url), {method, headers, body: JSON.stringify(body), signal, cache: 'no-store'});
   if (response.ok) return response;
@@ -77,15 +89,19 @@ export async function send({method, url, body}, {signal = AbortSignal.timeout(TI
 }
 
 /**
- * The same call for a shell. It names the token's variable, never the token.
+ * The same call for a shell. It names the token's variable, never the token. "{id}" in the URL
+ * becomes the variable ID.
  * @param {Call} call
  */
-export function asCurl({method, url, body}) {
+export function asCurl({method, url, body, headers = {}, needsToken = Boolean(method)}) {
   const quote = (/** @type {string} */ text) => `'${text.replaceAll("'", "'\\''")}'`;
   const escape = (/** @type {string} */ unit) => '\\u' + unit.charCodeAt(0).toString(16).padStart(4, '0');
+  const address = `${absolute('/')}${url.slice(1)}`.split(/\{(\w+)\}/)
+    .map((piece, index) => index % 2 ? `"$${piece.toUpperCase()}"` : piece && quote(piece)).join('');
   return [
-    `curl -sS ${method ? `-X ${method} ` : ''}${quote(absolute(url))}`,
-    (session.token || method) && '-H "Authorization: Bearer $PSMGATE_TOKEN"',
-    body && `-H 'Content-Type: application/json' -d ${quote(JSON.stringify(body).replace(/[^ -~]/g, escape))}`,
+    `curl -sS ${method ? `-X ${method} ` : ''}${address}`,
+    (session.token || needsToken) && '-H "Authorization: Bearer $PSMGATE_TOKEN"',
+    ...Object.entries(headers).map(([name, value]) => `-H ${quote(`${name}: ${value}`)}`),
+    typeof body === 'string' ? `--data-binary ${quote(body)}` : body && `-H 'Content-Type: application/json' -d ${quote(JSON.stringify(body).replace(/[^ -~]/g, escape))}`,
   ].filter(Boolean).join(' \\\n  ');
 }

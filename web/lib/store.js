@@ -1,15 +1,17 @@
 // What the page shows of the API. A view names what it needs while it is drawn; the store fetches
 // that, keeps it fresh by events and by time, and drops it once no view asks for it.
-import {Problem, send, sessionEvents, urlOf} from './api.js';
+import {Problem, send, sessionEvents, TIMEOUT_MS, urlOf} from './api.js';
 import {redraw} from './dom.js';
 
 /** However many events come, a reply is fetched no more often than this. */
 const SHORTEST_GAP_MS = 250;
+/** What is kept fresh by time goes stale if a fetch takes this long, and three times as long as the last. */
+const OVERDUE_MS = 4000;
 
 /**
  * @template T
  * @typedef {object} Resource
- * @property {T} [data] the last good reply; it stays when a later fetch fails
+ * @property {T} [data] the last good reply; it stays when a later fetch fails, unless the thing is gone
  * @property {Problem} [error] of the last fetch
  * @property {number} [at] when `data` came
  * @property {boolean} [loading]
@@ -22,7 +24,7 @@ const SHORTEST_GAP_MS = 250;
  * @property {(response: Response) => Promise<unknown>} [parse] JSON by default
  */
 
-/** @typedef {Resource<unknown> & Freshness & {due: number}} Entry */
+/** @typedef {Resource<unknown> & Freshness & {due: number, took: number, dropped: AbortController}} Entry */
 
 /** @type {Map<string, Entry>} */
 const entries = new Map();
@@ -37,13 +39,18 @@ const wanted = new Set();
  */
 async function fetchEntry(url, entry) {
   Object.assign(entry, {loading: true, due: Infinity});
+  const start = Date.now();
+  const patience = entry.every && entry.data ? Math.min(Math.max(OVERDUE_MS, 3 * entry.took), TIMEOUT_MS) : TIMEOUT_MS;
+  const timeout = AbortSignal.timeout(patience);
   try {
-    const response = await send({url});
+    const response = await send({url}, {signal: AbortSignal.any([entry.dropped.signal, timeout])});
     entry.data = await (entry.parse?.(response) ?? response.json());
     Object.assign(entry, {error: undefined, at: Date.now()});
   } catch (error) {
-    entry.error = Problem.from(error);
+    entry.error = Problem.from(timeout.reason ?? error);
+    if (entry.error.status === 404) entry.data = undefined;
   }
+  entry.took = Date.now() - start;
   entry.loading = false;
   if (entry.every) entry.due = Math.min(entry.due, Date.now() + entry.every * 1000);
   redraw();
@@ -60,10 +67,11 @@ export function read(label, route, options = {}) {
   const url = urlOf(route, options);
   let entry = entries.get(url);
   if (!entry) {
-    entry = {due: 0, every: options.every, on: options.on, parse: options.parse};
+    entry = {due: 0, took: 0, dropped: new AbortController(), on: options.on, parse: options.parse};
     entries.set(url, entry);
     fetchEntry(url, entry);
   }
+  entry.every = options.every;
   wanted.add(url);
   if (label) calls.set(label, {url});
   return /** @type {Resource<Reply<R>>} */ (entry);
@@ -89,8 +97,17 @@ export function tracking(draw) {
   wanted.clear();
   calls.clear();
   const result = draw();
-  for (const url of entries.keys()) if (!wanted.has(url)) entries.delete(url);
+  for (const url of entries.keys()) if (!wanted.has(url)) drop(url);
   return result;
+}
+
+/**
+ * Its fetch is ended too: a browser has six connections to a host, and a hung node would hold them all.
+ * @param {string} url
+ */
+function drop(url) {
+  entries.get(url)?.dropped.abort();
+  entries.delete(url);
 }
 
 /** @param {string} [type] of an event; with none, everything is fetched again */
@@ -111,7 +128,19 @@ function fetchDue() {
 /** @param {() => boolean} mayFetch */
 export function keepFresh(mayFetch) {
   setInterval(() => mayFetch() && fetchDue(), SHORTEST_GAP_MS);
-  sessionEvents.addEventListener('change', () => entries.clear());
+  sessionEvents.addEventListener('change', () => {
+    [...entries.keys()].forEach(drop);
+    forgetFailures();
+  });
+}
+
+/** @type {Set<Action>} */
+const failed = new Set();
+
+/** For when the user has changed what the failures were about: a field, the page or the token. */
+export function forgetFailures() {
+  for (const action of failed) action.error = undefined;
+  failed.clear();
 }
 
 /** A change that the user asks for: whether it is under way, and how it last failed. */
@@ -119,6 +148,12 @@ export class Action {
   busy = false;
   /** @type {Problem | undefined} */
   error;
+
+  /** @param {Problem} problem */
+  fail(problem) {
+    this.error = problem;
+    failed.add(this);
+  }
 
   /**
    * @param {import('./api.js').Call} call
@@ -129,9 +164,10 @@ export class Action {
     if (this.busy) return undefined;
     Object.assign(this, {busy: true, error: undefined});
     try {
-      return await (await send(call, {token})).json();
+      const response = await send(call, {token});
+      return response.status === 204 ? {} : await response.json();
     } catch (error) {
-      this.error = Problem.from(error);
+      this.fail(Problem.from(error));
       return undefined;
     } finally {
       this.busy = false;

@@ -1,8 +1,9 @@
 // A pane that browses the exports of any node.
+import {send, urlOf} from '../lib/api.js';
 import {el} from '../lib/dom.js';
 import {bytes, visible} from '../lib/format.js';
 import {read} from '../lib/store.js';
-import {peerNames, selfName} from './gateway.js';
+import {caller, peerNames, selfName} from './gateway.js';
 import {icon} from './icons.js';
 import {loaded} from './loaded.js';
 import {button, empty, muted, select, tag} from './widgets.js';
@@ -23,6 +24,8 @@ const PAGE = 200;
  * @property {string} chosen as "node:export/path"
  * @property {boolean} writing whether read-only exports are of no use
  * @property {(folder: Folder) => void} open
+ * @property {(cursor?: string) => void} turn to another page of the same folder
+ * @property {string} [user] whom an administrator acts for
  * @property {(location: string) => void} choose a file
  */
 
@@ -30,32 +33,60 @@ const PAGE = 200;
 export const locationOf = ({node, steps}) => `${node}:${steps.join('/')}`;
 
 /**
+ * @param {string} location only its first colon ends the node; a name may hold more
+ * @returns {Folder}
+ */
+export function folderAt(location) {
+  const [node, ...path] = location.split(':');
+  return {node, steps: path.join(':').split('/').filter(Boolean)};
+}
+
+/**
+ * @param {Folder} folder
+ * @param {string} [user]
+ */
+const listingOf = ({node, steps, cursor}, user) =>
+  ({params: {export: steps[0], path: steps.slice(1).join('/')}, query: {node, user, cursor, limit: PAGE}});
+
+/**
+ * A listing does not say what a symlink leads to. One that cannot be followed counts as a file.
+ * @param {Folder} link
+ * @param {string} [user]
+ */
+const leadsToFolder = (link, user) => send({url: urlOf('/v1/files/{export}/{path}', listingOf(link, user))})
+  .then(async (response) => (await response.json()).type === 'folder', () => false);
+
+/**
  * @param {Browser} browser
  * @param {{name: string, type: Schema<'FileType'>, note: Markup, disabled?: boolean}} entry
  */
-function row({folder, chosen, open, choose}, {name, type, note, disabled}) {
+function row({folder, chosen, open, choose, user}, {name, type, note, disabled}) {
   const inner = {node: folder.node, steps: [...folder.steps, name]};
   return el('li', {key: name}, el('button', {
     'type': 'button', disabled, 'aria-pressed': type === 'folder' ? null : chosen === locationOf(inner),
-    'onClick': () => type === 'folder' ? open(inner) : choose(locationOf(inner)),
+    'onClick': async () => type === 'folder' || type === 'symlink' && await leadsToFolder(inner, user) ? open(inner) : choose(locationOf(inner)),
   }, icon(type === 'folder' || type === 'symlink' ? type : 'file'), el('span.name', visible(name)), muted(note)));
 }
 
 /** @param {Browser} browser */
 function exportList(browser) {
-  const {label, folder: {node}, writing} = browser;
-  return loaded(read(`${label}: the exports`, '/v1/files', {query: {node}}), ({exports}) => exports.length
-    ? el('ul', exports.map(({name, read_only}) =>
-      row(browser, {name, type: 'folder', note: read_only && tag('Read-only'), disabled: writing && read_only})))
+  const {label, folder: {node}, writing, user} = browser;
+  // A user export takes a user, and a user can reach no other.
+  const barred = (/** @type {boolean} */ asUser) => asUser ? !user && !caller().user : caller().access === 'user';
+  return loaded(read(`${label}: the exports`, '/v1/files', {query: {node, user}}), ({exports}) => exports.length
+    ? el('ul', exports.map(({name, read_only, as_user}) => row(browser, {
+      name, type: 'folder', disabled: writing && read_only || barred(as_user),
+      note: [read_only && tag('Read-only'), barred(as_user) && tag(as_user ? 'Needs a user' : 'For administrators')],
+    })))
     : empty('folder', `${node} has no exports`, 'Start its gateway with --export NAME=DIR.'));
 }
 
 /** @param {Browser} browser */
 function entryList(browser) {
-  const {node, steps, cursor} = browser.folder;
+  const {cursor} = browser.folder;
   const listing = read(`${browser.label}: the folder`, '/v1/files/{export}/{path}',
-    {params: {export: steps[0], path: steps.slice(1).join('/')}, query: {node, cursor, limit: PAGE}, every: 10});
-  const turn = (/** @type {string | undefined} */ to) => () => browser.open({node, steps, cursor: to});
+    {...listingOf(browser.folder, browser.user), every: 10});
+  const turn = (/** @type {string | undefined} */ to) => () => browser.turn(to);
   return loaded(listing, ({entries, next_cursor}) => [
     !entries.length && empty('folder', 'This folder is empty'),
     el('ul', entries.toSorted((a, b) => Number(b.type === 'folder') - Number(a.type === 'folder')).map(({name, type, size, target}) =>

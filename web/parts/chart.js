@@ -35,7 +35,7 @@ const nearest = (xs, x) => xs.reduce((best, other, index) => Math.abs(other - x)
  * The unbroken stretches of a line, in percent of the plot.
  * @param {(readonly [number, number] | null)[]} points
  */
-function stretches(points) {
+export function stretches(points) {
   /** @type {(readonly [number, number])[][]} */
   const found = [[]];
   for (const point of points) {

@@ -9,8 +9,24 @@ export const thisGateway = () => read('', '/v1/node', {every: 5});
 /** The gateway's name. Views are drawn only once it is known. */
 export const selfName = () => thisGateway().data?.name ?? '';
 
+/** What the session's token allows. */
+export const caller = () => thisGateway().data?.caller ?? {access: 'status', user: null};
+
+/** Whether a change is worth offering. With no token it is, and asks for one. */
+export const mayAdminister = () => ['status', 'write'].includes(caller().access);
+export const mayTransfer = () => caller().access !== 'read';
+
 /** @param {string} node as `read` wants it: no relay for the gateway itself */
 export const via = (node) => node === selfName() ? undefined : node;
+
+/**
+ * Watches whether a peer answers.
+ * @param {string} node
+ */
+export const pulseOf = (node) => read('', '/v1/node', {node: via(node), every: 2});
+
+/** @param {import('../lib/api.js').Problem | undefined} problem */
+export const isSilence = (problem) => problem?.status === 502 || problem?.status === 504;
 
 export const peerNames = () =>
   read('', '/v1/peers', {query: {limit: 20000}}).data?.peers.map(({name}) => name).sort(byName) ?? [];

@@ -1,8 +1,10 @@
 // The small pieces that every view is made of.
 import {el} from '../lib/dom.js';
-import {ago, UNKNOWN} from '../lib/format.js';
+import {ago, clock, UNKNOWN, visible} from '../lib/format.js';
 import {linkTo, linkWith, refine} from '../lib/place.js';
 import {icon} from './icons.js';
+
+/** @typedef {import('../lib/dom.js').Attributes} Attributes */
 
 /**
  * @param {Tone} tone
@@ -86,7 +88,7 @@ export const notice = (tone, title, detail, action) =>
     icon(tone), el('p', el('strong', null, title), ' ', detail), action);
 
 /** @param {import('../lib/api.js').Problem | undefined} problem */
-export const problemNotice = (problem) => problem && notice('critical', `${problem.title}:`, problem.message);
+export const problemNotice = (problem) => problem && notice('critical', `${problem.title}:`, [visible(problem.message), ' ', muted(`(at ${clock(problem.at)})`)]);
 
 /**
  * @param {import('./icons.js').IconName} symbol
@@ -99,7 +101,7 @@ export const empty = (symbol, title, detail, action) =>
 
 /**
  * @param {string} label
- * @param {import('../lib/dom.js').Attributes & {icon?: import('./icons.js').IconName, busy?: boolean}} attributes
+ * @param {Attributes & {icon?: import('./icons.js').IconName, busy?: boolean}} attributes
  */
 export function button(label, {icon: symbol, busy, ...attributes}) {
   const shown = busy ? 'busy' : symbol;
@@ -115,7 +117,7 @@ export function button(label, {icon: symbol, busy, ...attributes}) {
 export const field = (label, control, hint) => el('label.field', el('span.label', label), control, hint && el('small', hint));
 
 /**
- * @param {import('../lib/dom.js').Attributes} attributes
+ * @param {Attributes} attributes
  * @param {Record<string, string>} options labels by value
  */
 export const select = (attributes, options) =>

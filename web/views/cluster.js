@@ -1,13 +1,13 @@
 // Every node, worst first, with its findings.
 import {el} from '../lib/dom.js';
-import {byName, byteRate, count, plural, words} from '../lib/format.js';
+import {byName, byteRate, count, plural, visible, words} from '../lib/format.js';
 import {linkTo, linkWith} from '../lib/place.js';
 import {read} from '../lib/store.js';
 import {selfName} from '../parts/gateway.js';
-import {conditionBadge, CONDITIONS, findingLine} from '../parts/health.js';
+import {conditionBadge, CONDITIONS, findingLine, switchNotices} from '../parts/health.js';
 import {icon} from '../parts/icons.js';
 import {loaded} from '../parts/loaded.js';
-import {button, card, empty, firstOf, mono, muted, nodeLink, notice, padded, searchBox, simulatedTag, table, tag, when}
+import {button, card, choices, empty, firstOf, mono, muted, nodeLink, notice, padded, searchBox, simulatedTag, table, tag, when}
   from '../parts/widgets.js';
 
 /** @typedef {Schema<'NodeSummary'>} Summary */
@@ -22,6 +22,9 @@ const conditionOf = ({state, health}) => state === 'reachable' ? health?.status 
 /** @param {Summary} node */
 const findingsOf = (node) => node.health?.findings ?? [];
 
+/** @param {Summary} node */
+const switchesOf = (node) => node.neighbors ?? [];
+
 /**
  * @param {Summary} a
  * @param {Summary} b
@@ -34,7 +37,8 @@ const worstFirst = (a, b) => ORDER.indexOf(conditionOf(a)) - ORDER.indexOf(condi
  * @param {Record<string, string>} query
  */
 function matches(node, {condition, q = ''}) {
-  const text = [node.name, node.error?.detail, ...findingsOf(node).flatMap(({code, summary}) => [words(code), summary])].join('\n');
+  const text = [node.name, node.error?.detail, ...switchesOf(node).map(({description}) => description),
+    ...findingsOf(node).flatMap(({code, summary}) => [words(code), summary])].join('\n');
   return (!condition || conditionOf(node) === condition) && text.toLowerCase().includes(q.trim().toLowerCase());
 }
 
@@ -63,15 +67,43 @@ function commonFindings(nodes) {
  * The table has the same links for the keyboard, without a thousand stops on the way.
  * @param {Summary[]} nodes
  * @param {Set<Summary>} matching
+ * @param {boolean} named
  */
-function map(nodes, matching) {
-  const named = nodes.length <= NAMED_TILES;
+function tilesOf(nodes, matching, named) {
   const tiles = nodes.toSorted((a, b) => byName(a.name, b.name)).map((node) => {
     const {tone, label} = CONDITIONS[conditionOf(node)];
     return el(`a.${tone}`, {href: linkTo(`nodes/${node.name}`), title: `${node.name}: ${label}`, tabindex: -1, class: !matching.has(node) && 'faded'},
       (named || tone !== 'ok') && icon(tone), named && node.name);
   });
-  return card({title: 'Map', note: 'by name', tools: commonFindings(nodes)}, padded(el('div.map', {class: named && 'named'}, tiles)));
+  return el('div.map', {class: named && 'named'}, tiles);
+}
+
+/**
+ * A node with rails on several switches is under each. The switch with the most trouble is first.
+ * @param {Summary[]} nodes
+ */
+function bySwitch(nodes) {
+  const cables = nodes.flatMap((node) => switchesOf(node).length
+    ? switchesOf(node).map(({guid, description}) => ({node, guid, name: visible(description) || String(guid)}))
+    : [{node, guid: null, name: 'Switch unknown'}]);
+  return [...Map.groupBy(cables, ({guid}) => guid).values()].map((group) => {
+    const members = [...new Set(group.map(({node}) => node))];
+    return {name: group[0].name, members, sick: members.filter((node) => conditionOf(node) !== 'ok').length};
+  }).sort((a, b) => b.sick - a.sick || byName(a.name, b.name));
+}
+
+/**
+ * @param {Summary[]} nodes
+ * @param {Set<Summary>} matching
+ * @param {Record<string, string>} query
+ */
+function map(nodes, matching, {by = 'name'}) {
+  const named = nodes.length <= NAMED_TILES;
+  return card({title: 'Map', tools: [commonFindings(nodes), choices('by', by, {name: 'By name', switch: 'By switch'})]}, padded(by === 'switch'
+    ? el('div.switches', bySwitch(nodes).map(({name, members, sick}) => el('section',
+      el('div.row.spread', el('h3', name), muted(sick ? `${count(sick)} of ${count(members.length)} need attention` : plural(members.length, 'node'))),
+      tilesOf(members, matching, named))))
+    : tilesOf(nodes, matching, named)));
 }
 
 /** @param {Summary} node */
@@ -110,7 +142,7 @@ function overview(nodes, query) {
   const [shown, more] = firstOf(matching, query);
   return [
     tallies(nodes, query.condition),
-    nodes.length > 1 ? map(nodes, new Set(matching))
+    nodes.length > 1 ? map(nodes, new Set(matching), query)
       : notice('info', 'This gateway has no peers.', ['Name the others with ', mono('--peer NAME=URL'), ' to see them here.']),
     card({title: 'Nodes', note: 'worst first', tools: searchBox('Node or finding', query.q)},
       shown.length ? nodeTable(shown) : empty('search', 'No node matches', null, button('Show all nodes', {href: linkTo('cluster')})), more),
@@ -133,6 +165,6 @@ export function clusterView(query) {
   return {
     title: 'Cluster',
     subtitle: summary.data && headline(summary.data.nodes),
-    body: loaded(summary, ({nodes}) => overview(nodes, query)),
+    body: loaded(summary, ({nodes, findings}) => [switchNotices(findings), overview(nodes, query)]),
   };
 }

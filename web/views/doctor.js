@@ -1,32 +1,63 @@
 // The doctor's checks of a node's set-up, and of its way to a peer.
 import {el, submits} from '../lib/dom.js';
-import {plural, words} from '../lib/format.js';
+import {clock, plural, words} from '../lib/format.js';
 import {go, linkTo} from '../lib/place.js';
-import {read, reload} from '../lib/store.js';
-import {nodeList, selfName, via} from '../parts/gateway.js';
+import {invalidate, read, reload} from '../lib/store.js';
+import {isSilence, nodeList, pulseOf, selfName, via} from '../parts/gateway.js';
+import {remedy} from '../parts/health.js';
 import {icon} from '../parts/icons.js';
 import {loaded} from '../parts/loaded.js';
-import {badge, button, card, field, padded, simulatedTag, tag} from '../parts/widgets.js';
+import {badge, button, card, field, notice, padded, simulatedTag, tag} from '../parts/widgets.js';
 
 /** @type {Record<Schema<'DoctorCheck'>['status'], Tone>} Worst first. */
 const TONES = {failed: 'critical', warning: 'warning', ok: 'ok', skipped: 'down'};
 const LABELS = {failed: 'Failed', warning: 'Warning', ok: 'Passed', skipped: 'Skipped'};
 const STATUSES = /** @type {(keyof typeof TONES)[]} */ (Object.keys(TONES));
 
-/** @param {Schema<'DoctorCheck'>} check */
-const checkItem = ({name, status, detail, fix}) => el(`li.verdict.${TONES[status]}`, icon(TONES[status]), el('div',
+/** @type {{peer?: string, silent?: boolean}} */
+let watched = {};
+
+/**
+ * @param {Schema<'DoctorCheck'>} check
+ * @param {string} node that its remedy is about
+ */
+const checkItem = ({name, status, detail, fix}, node) => el(`li.verdict.${TONES[status]}`, icon(TONES[status]), el('div',
   el('div.row', el('strong', words(name)), status !== 'ok' && tag(LABELS[status])),
   el(fix ? 'p' : 'p.muted', detail),
-  fix && el('p.remedy', el('strong', 'What to do: '), fix)));
+  fix && remedy(fix, {node})));
 
-/** @param {Schema<'Doctor'>} doctor */
-function report({node, peer, simulated, checks}) {
+/**
+ * @param {Schema<'Doctor'>} doctor
+ * @param {number} at when the checks ran
+ */
+function report({node, peer, simulated, checks}, at) {
   const groups = STATUSES.map((status) => ({status, found: checks.filter((check) => check.status === status)})).filter(({found}) => found.length);
   return card({
     title: peer ? `${node}, and its way to ${peer}` : node,
-    note: plural(checks.length, 'check'),
+    note: `${plural(checks.length, 'check')}, run at ${clock(at)} and not since`,
     tools: [groups.map(({status, found}) => badge(TONES[status], `${LABELS[status]}: ${found.length}`)), simulated && simulatedTag()],
-  }, el('ul', groups.flatMap(({found}) => found.map(checkItem))));
+  }, el('ul', groups.flatMap(({found}) => found.map((check) => checkItem(check, peer && /its GET|on the peer/.test(check.fix ?? '') ? peer : node)))));
+}
+
+/**
+ * The checks move data, so they run only when asked for, and again when a node stops or starts to answer.
+ * @param {string} node
+ * @param {string} [peer]
+ * @returns {{busy?: boolean, body: Markup}}
+ */
+function examination(node, peer) {
+  if (via(node) && isSilence(pulseOf(node).error)) {
+    const {busy, body} = examination(selfName(), node);
+    return {busy, body: [notice('down', `${node} does not answer,`, `so these are the checks of the way to it from ${selfName()}.`), body]};
+  }
+  const pulse = peer ? pulseOf(peer) : {};
+  const doctor = read('The checks', '/v1/doctor', {node: via(node), query: {peer}});
+  if (pulse.data || pulse.error) {
+    const now = {peer, silent: isSilence(pulse.error)};
+    if (watched.peer === peer && watched.silent !== now.silent) invalidate();
+    watched = now;
+  }
+  return {busy: doctor.loading, body: el('div.content', {class: doctor.loading && doctor.data && 'outdated'}, loaded(doctor, (data) => report(data, doctor.at ?? 0)))};
 }
 
 /**
@@ -34,7 +65,7 @@ function report({node, peer, simulated, checks}) {
  * @returns {Page}
  */
 export function doctorView({node, peer}) {
-  const doctor = read('The checks', '/v1/doctor', {node: via(node || selfName()), query: {peer}});
+  const {busy, body} = examination(node || selfName(), peer);
   const examine = (/** @type {Record<string, string>} */ fields) => linkTo('doctor', fields) === linkTo('doctor', {node, peer}) ? reload() : go(linkTo('doctor', fields));
   return {
     title: 'Doctor',
@@ -43,8 +74,8 @@ export function doctorView({node, peer}) {
       el('form.card', {key: location.hash, ...submits(examine)}, padded(el('div.fields',
         field('Node', el('input', {name: 'node', list: 'nodes', defaultValue: node, placeholder: selfName(), autocomplete: 'off'})),
         field('Its way to the peer', el('input', {name: 'peer', list: 'nodes', defaultValue: peer, placeholder: 'None', autocomplete: 'off'})),
-        button('Run the checks', {type: 'submit', class: 'primary', icon: 'doctor', busy: doctor.loading}))), nodeList()),
-      loaded(doctor, report),
+        button('Run the checks', {type: 'submit', class: 'primary', icon: 'doctor', busy}))), nodeList()),
+      body,
     ],
   };
 }

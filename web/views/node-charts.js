@@ -23,6 +23,17 @@ const CHARTS = [
   {title: 'Waiting to send', format: perSecond, lines: {'Clock ticks': 'wait_per_second'}},
 ];
 
+/**
+ * How often to fetch a node's units. A rate is of one sample, so the live charts must see each.
+ * @param {string} node
+ * @param {string} [range]
+ */
+export function pollSeconds(node, range) {
+  if (range === 'hour' || range === 'day') return 2;
+  const settings = read('', '/v1/config', {node: via(node), query: {limit: 1000}}).data?.settings;
+  return Math.min((Number(settings?.find(({name}) => name === 'sample_interval')?.value) || 1) / 4, 2);
+}
+
 /** The samples of one port that this page has seen. */
 let seen = {port: '', samples: /** @type {Sample[]} */ ([])};
 

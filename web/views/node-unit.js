@@ -3,7 +3,7 @@ import {session} from '../lib/api.js';
 import {count, measure, perSecond, visible} from '../lib/format.js';
 import {read} from '../lib/store.js';
 import {openDialog, signInPrompt} from '../parts/dialogs.js';
-import {via} from '../parts/gateway.js';
+import {caller, via} from '../parts/gateway.js';
 import {loaded} from '../parts/loaded.js';
 import {button, card, empty, facts, mono, notice, padded, table} from '../parts/widgets.js';
 
@@ -43,6 +43,7 @@ export function unitCard(socket) {
       ['Temperature', measure(unit.temperature.celsius, '°C')], ['PCI address', mono(unit.pci.address)], ['PCIe', pcie(unit.pci)],
       ['NUMA node', unit.numa_node], ['LMC', port?.lmc], ['Subnet manager’s LID', port?.sm_lid],
       ['Partition keys', mono(port?.pkeys.join(' ') || null)], ['GID', mono(port?.gids[0])], ['Congestion control', port?.cca_mode],
+      ['Cabled to', port?.neighbor && `${visible(port.neighbor.description)} port ${port.neighbor.port}`],
     ])));
 }
 
@@ -51,8 +52,8 @@ function holderList({visibility, reason, holders, device_node}) {
   const complete = visibility === 'complete';
   return [
     !complete && notice('warning', 'This list is incomplete:', reason),
-    holders.length > 0 && table(['Command', 'User', '>Process', '>Slurm job'], holders.map(({command, user, uid, pid, slurm_job}) =>
-      [mono(command && visible(command)), user ?? uid, pid, slurm_job])),
+    holders.length > 0 && table(['Command', 'User', '>Process', '>Slurm job', '>Contexts'], holders.map(({command, user, uid, pid, slurm_job, descriptors}) =>
+      [mono(command && visible(command)), user ?? uid, pid, slurm_job, descriptors])),
     !holders.length && empty('search', complete ? `No process has ${device_node ?? 'the device'} open` : 'None that the gateway can see'),
   ];
 }
@@ -62,6 +63,7 @@ function holderList({visibility, reason, holders, device_node}) {
  * @param {Schema<'Unit'>} unit
  */
 export function holdersCard(node, {name}) {
+  if (caller().access === 'user') return card('Context holders', empty('lock', 'Only administrators see who holds the contexts'));
   // Each fetch searches all of /proc, so it is a rare one.
   return card({title: 'Context holders', note: name}, session.token
     ? loaded(read('Who holds its contexts', '/v1/units/{name}/contexts', {node: via(node), params: {name}, every: 10, on: ['endpoint']}), holderList)

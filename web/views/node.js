@@ -1,14 +1,14 @@
 // One node, which may be any of the cluster: findings, units, lanes and link events.
 import {el} from '../lib/dom.js';
-import {bytes, byteRate, count, duration, measure, UNKNOWN, words} from '../lib/format.js';
+import {bytes, byteRate, clock, count, duration, measure, UNKNOWN, words} from '../lib/format.js';
 import {go, linkTo, linkWith} from '../lib/place.js';
 import {read} from '../lib/store.js';
-import {nodePicker, selfName, via} from '../parts/gateway.js';
+import {isSilence, nodePicker, selfName, via} from '../parts/gateway.js';
 import {conditionBadge, findingInFull} from '../parts/health.js';
 import {icon} from '../parts/icons.js';
 import {loaded} from '../parts/loaded.js';
 import {badge, button, card, empty, meter, mono, muted, nodeLink, notice, simulatedTag, stat, table, tag, when} from '../parts/widgets.js';
-import {chartsCard} from './node-charts.js';
+import {chartsCard, pollSeconds} from './node-charts.js';
 import {holdersCard, portsOf, unitCard} from './node-unit.js';
 
 /** @typedef {import('./node-unit.js').Socket} Socket */
@@ -21,7 +21,8 @@ const LANE_TONES = {opening: 'busy', connected: 'ok', closing: 'idle', closed: '
 /** @param {Reply<'/v1/node'>} gateway */
 const totals = ({units, endpoints, names, name_server}) => el('div.stats',
   stat('Active units', `${units.active} of ${units.total}`),
-  stat('Free contexts', units.contexts.total === null ? UNKNOWN : `${count(units.contexts.free)} of ${units.contexts.total}`),
+  stat('Free contexts', units.contexts.total ? `${count(units.contexts.free)} of ${units.contexts.total}` : UNKNOWN,
+    units.active < units.total && (units.active ? 'on the active units' : 'No unit is active')),
   stat('Open lanes', `${endpoints.open} of ${endpoints.max}`, endpoints.waiting > 0 && `${endpoints.waiting} waiting`),
   stat('Names', count(names), name_server.error && `Name server: ${words(name_server.state).toLowerCase()}`));
 
@@ -80,11 +81,14 @@ function timelineCard(name) {
 /**
  * @param {string} name
  * @param {Record<string, string>} query
+ * @param {Schema<'Finding'>[]} findings worst first
  */
-function hardware(name, query) {
-  const list = read('Its units and ports', '/v1/units', {node: via(name), every: 2, on: ['link']});
+function hardware(name, query, findings) {
+  const list = read('Its units and ports', '/v1/units', {node: via(name), every: pollSeconds(name, query.range), on: ['link']});
   const sockets = portsOf(list.data?.units ?? []);
-  const chosen = sockets.find(({key}) => key === query.port) ?? sockets[0];
+  const faulty = findings.flatMap(({unit, port}) =>
+    sockets.filter((socket) => socket.unit.name === unit && (port === null || socket.port?.number === port)));
+  const chosen = sockets.find(({key}) => key === query.port) ?? faulty[0] ?? sockets[0];
   return [
     card('Units', loaded(list, () => chosen ? unitTable(sockets, chosen)
       : empty('nodes', 'This node has no RDMA device', 'Transfers still work over shared memory and libfabric.'))),
@@ -95,6 +99,11 @@ function hardware(name, query) {
   ];
 }
 
+/** @param {Schema<'Holds'>} holds */
+const holdNotices = (holds) => holds.map(({owner, job, user, since}) => owner === 'job'
+  ? notice('info', `Held by job ${job}${user ? ` of ${user}` : ''}.`, ['Only the transfers of a job on this node run here. It began ', when(since), '.'])
+  : notice('info', 'Drained.', 'Transfers through this node are paused, and it holds no context.'));
+
 /**
  * @param {Record<string, string>} query
  * @param {string} item
@@ -103,23 +112,26 @@ function hardware(name, query) {
 export function nodeView(query, item) {
   const name = item || selfName();
   const gateway = read('The node', '/v1/node', {node: via(name), every: 2, on: ['link', 'endpoint']});
-  const {data} = gateway;
+  // The last figures of a node that is silent would be taken for its present ones.
+  const silent = isSilence(gateway.error);
+  const data = silent ? undefined : gateway.data;
   const health = data && read('Its health', '/v1/health', {node: via(name), every: 2, on: ['link']}).data;
   return {
     title: name,
-    subtitle: data && [
-      health && conditionBadge(gateway.error?.code === 'peer_unreachable' ? 'unreachable' : health.status), data.simulated && simulatedTag(),
+    subtitle: silent ? [conditionBadge('unreachable'), gateway.at && `Last heard at ${clock(gateway.at)}`] : data && [
+      health && conditionBadge(health.status), data.simulated && simulatedTag(),
       el('span', `Version ${data.version}, started `, when(data.started_at), via(name) && `, read through ${selfName()}`),
     ],
     actions: [
       nodePicker('Go to a node', (node) => go(linkTo(`nodes/${encodeURIComponent(node)}`))),
-      button('Doctor', {icon: 'doctor', href: linkTo('doctor', data ? {node: via(name)} : {peer: name})}),
+      button('Doctor', {icon: 'doctor', href: linkTo('doctor', data ? {node: via(name)} : {peer: via(name)})}),
     ],
-    body: loaded(gateway, (node) => [
-      node.drained && notice('info', 'Drained.', 'Transfers through this node are paused, and it holds no context.'),
-      health?.findings.length ? card('Findings', el('ul', health.findings.map(findingInFull))) : null,
+    body: loaded({...gateway, data}, (node) => [
+      // An earlier release has no `holds`.
+      holdNotices(node.holds ?? (node.drained ? [{owner: 'administrator', job: null, user: null, since: null}] : [])),
+      health?.findings.length ? card('Findings', el('ul', health.findings.map((finding) => findingInFull(name, finding)))) : null,
       totals(node),
-      hardware(name, query),
+      hardware(name, query, health?.findings ?? []),
       lanesCard(name),
       el('div.columns', timelineCard(name), transportsCard(name)),
     ]),

@@ -5,7 +5,7 @@ import {go, linkTo, linkWith} from '../lib/place.js';
 import {Action, offer, read} from '../lib/store.js';
 import {lineChart} from '../parts/chart.js';
 import {withToken} from '../parts/dialogs.js';
-import {nodeList, peerNames, selfName, via} from '../parts/gateway.js';
+import {isSilence, mayAdminister, nodeList, peerNames, pulseOf, selfName, via} from '../parts/gateway.js';
 import {icon} from '../parts/icons.js';
 import {loaded} from '../parts/loaded.js';
 import {button, card, empty, facts, field, mono, muted, notice, padded, problemNotice, simulatedTag, table, tag, when}
@@ -15,8 +15,8 @@ import {button, card, empty, facts, field, mono, muted, notice, padded, problemN
 
 const SUGGESTIONS = 8;
 
-/** The probe of one peer, and what it gave. */
-let probe = {peer: '', action: new Action(), results: /** @type {Partial<Record<string, Schema<'Probe'>>>} */ ({})};
+/** @type {Map<string, {action: Action, results: Partial<Record<string, Schema<'Probe'>>>}>} By peer. */
+const probes = new Map();
 
 /**
  * @param {Schema<'Path'>} path
@@ -88,7 +88,7 @@ function curve({table: entries, builtin_table, service_levels, reason}) {
 
 /**
  * @param {string} node
- * @param {Group} group
+ * @param {Pick<Group, 'unit' | 'port' | 'cca_mode'>} group
  */
 function ccaCard(node, {unit, port, cca_mode}) {
   return card({title: 'Congestion control', note: `${unit}/${port}`, tools: cca_mode && tag(`Mode: ${cca_mode}`)}, cca_mode
@@ -98,11 +98,13 @@ function ccaCard(node, {unit, port, cca_mode}) {
 
 /**
  * @param {string} peer
- * @param {Group['measured']} [earlier]
+ * @param {Group} [group] which has the gateway's last probes
  */
-function probeCard(peer, earlier) {
-  if (probe.peer !== peer) probe = {peer, action: new Action(), results: {}};
-  const {action, results} = probe;
+function probeCard(peer, group) {
+  const {action, results} = probes.get(peer) ?? {action: new Action(), results: {}};
+  probes.set(peer, {action, results});
+  const earlier = group?.measured;
+  if (action.error && isSilence(action.error) && (pulseOf(peer).at ?? 0) > action.error.at && action.error.code === 'peer_unreachable') action.error = undefined;
   const calls = ['latency', 'bandwidth'].map((kind) => offer(`Probe the ${kind}`, {method: 'POST', url: '/v1/probes', body: {peer, kind}}));
   const run = async () => {
     for (const call of calls) {
@@ -115,28 +117,47 @@ function probeCard(peer, earlier) {
   const bandwidth = results.bandwidth ?? earlier?.bandwidth;
   /** @type {(label: string, value: string, from: typeof latency) => Markup} */
   const figure = (label, value, from) => el('div.stat.flat', el('span.label', label), el('span.value', value),
-    muted(from ? [`over ${from.transport}, `, when(from.measured_at)] : 'Not measured'));
+    muted(from ? [`over ${from.transport}, `, when(from.measured_at)] : group ? 'Not measured' : 'Earlier probes are not known without the paths'));
   return card({title: 'Measured', note: `${selfName()} → ${peer}`,
-    tools: button('Probe', {class: 'primary', icon: 'doctor', busy: action.busy, onClick: withToken(run)})},
+    tools: button('Probe', {class: 'primary', icon: 'doctor', busy: action.busy, disabled: !mayAdminister(), onClick: withToken(run)})},
+  !mayAdminister() && notice('info', 'A probe needs the write token.'),
   problemNotice(action.error),
   el('div.stats', figure('Latency', measure(latency?.latency_us, 'µs'), latency), figure('Bandwidth', byteRate(bandwidth?.bytes_per_second), bandwidth)),
   [latency, bandwidth].some((result) => result && result.transport !== 'psm2/hfi') &&
     notice('info', 'Not the paths below.', 'The probe’s lane did not use psm2/hfi, so these figures are of the transport that they name.'));
 }
 
+/** @param {Group} group */
+const isNobodys = ({source, destination: {node, description, guid, gid}}) => source === 'derived' && !(node || description || guid || gid);
+
 /**
  * @param {string} node
  * @param {Record<string, string>} query
  */
-function answer(node, {dest, unit}) {
-  const resource = read('The path group', '/v1/paths', {node: via(node), query: {dest, unit}, every: 10, on: ['link', 'subnet']});
+function answer(node, {dest, unit: socket = '', anyway}) {
+  const [unit, port] = socket.split('/');
+  const resource = read('The path group', '/v1/paths', {node: via(node), query: {dest, unit, port}, every: 5, on: ['link', 'subnet', 'peer']});
   // A peer can be probed even where there is no path to draw, as on a node with no adapter.
   const peer = peerNames().find((name) => name === (resource.data?.destination.node ?? dest));
   return [
     via(node) ? el('p.muted', `A probe runs from the gateway that you ask: open ${node}’s dashboard to probe this path.`)
-      : peer && probeCard(peer, resource.data?.measured),
-    loaded(resource, (group) => [groupCard(node, group), ccaCard(node, group)]),
+      : peer && probeCard(peer, resource.data),
+    loaded(resource, (group) => isNobodys(group) && !anyway
+      ? el('div.card', empty('search', `No known port has LID ${group.destination.lid}`, 'No peer has it, and no subnet administrator has named it.',
+        button('Show what PSM2 would derive', {href: linkWith({anyway: 1})})))
+      : [groupCard(node, group), ccaCard(node, group)]),
   ];
+}
+
+/**
+ * A port's congestion control without a destination, for the links in remedies.
+ * @param {string} node
+ * @param {string} socket such as "hfi1_0/1"
+ */
+function portCca(node, socket) {
+  const [name, number] = socket.split('/');
+  return loaded(read('The unit', '/v1/units/{name}', {node: via(node), params: {name}, every: 30}), ({ports}) =>
+    ports.filter((port) => String(port.number) === number).map((port) => ccaCard(node, {unit: name, port: port.number, cca_mode: port.cca_mode})));
 }
 
 /**
@@ -156,6 +177,7 @@ export function pathsView(query) {
         field('Unit', el('input', {name: 'unit', defaultValue: query.unit, placeholder: 'The first active one'})),
         field('To', el('input', {name: 'dest', list: 'nodes', defaultValue: query.dest, placeholder: 'Name, LID, GID or GUID', required: true, autocomplete: 'off'})),
         button('Show paths', {type: 'submit', class: !query.dest && 'primary'}))), nodeList()),
+      !query.dest && query.cca && query.unit && portCca(node, query.unit),
       query.dest ? answer(node, query) : el('div.card', empty('paths', 'Pick a destination', 'You will see each path that PSM2 uses to it, with its SL, VL and MTU.',
         el('div.row', others.map((dest) => button(dest, {icon: 'arrow', href: linkWith({dest})}))))),
     ],

@@ -1,130 +1,142 @@
-// Starting a transfer, by browsing exports or by typing its two ends.
-import {bind, el, submits} from '../lib/dom.js';
-import {go, linkTo} from '../lib/place.js';
+// Starting a transfer, by browsing exports or by typing its ends. The link holds the whole form.
+import {el, submits} from '../lib/dom.js';
+import {linkTo, place, refine} from '../lib/place.js';
 import {Action, offer} from '../lib/store.js';
-import {browserPane, locationOf} from '../parts/browser.js';
-import {peerNames, selfName} from '../parts/gateway.js';
-import {button, card, field, padded, problemNotice, select} from '../parts/widgets.js';
+import {browserPane, folderAt, locationOf} from '../parts/browser.js';
+import {caller, mayTransfer, peerNames, selfName, thisGateway} from '../parts/gateway.js';
+import {button, card, choices, field, notice, padded, problemNotice, select} from '../parts/widgets.js';
+import {creation, deletes, modeOfForm, MODES, submit} from './transfer-request.js';
 
-/** @typedef {import('../parts/browser.js').Folder} Folder */
+/** @typedef {import('./transfer-request.js').Form} Form */
+/** @typedef {import('./transfer-request.js').Mode} Mode */
 
 const EXISTING = {
   replace: 'Replace them',
   update: 'Skip if size and time match',
+  newer: 'Skip those, and newer ones',
   checksum: 'Skip if the content matches',
   keep: 'Keep them',
 };
 
-/** @param {Record<string, string>} query */
-const freshForm = ({source = '', destination = ''}) => ({
-  link: location.hash,
-  source,
-  destination,
-  /** @type {{source?: Folder, destination?: Folder}} */
-  folders: {},
-  /** Whether the destination is the source's name in the folder shown, and follows both. */
-  follows: false,
-  existing: 'replace',
-  megabytes: '',
-  priority: '',
-  exclude: '',
-  dryRun: false,
-  allowFallback: true,
-  action: new Action(),
-});
+/** @type {Record<Mode, {purpose: string, source?: string, destination: string}>} */
+const HINTS = {
+  copy: {purpose: 'Copies a file or a folder to one node or many. Nothing is deleted.',
+    destination: 'The copy’s own name. For many nodes, write a hostlist: n[01-64]:data/x'},
+  mirror: {purpose: 'Copies a folder, then deletes at the destination what the source lacks. You see the plan first.',
+    destination: 'The mirror’s own name. For many nodes, write a hostlist: n[01-64]:data/x'},
+  gather: {purpose: 'Copies the same path from many nodes to one.', source: 'Write the nodes as a hostlist: n[01-64]:data/logs',
+    destination: 'On one node. {node} stands for each source: a:data/logs/{node}'},
+  verify: {purpose: 'Compares a copy with its source by checksum, and writes nothing.',
+    destination: 'The copy to check. For many nodes, write a hostlist: n[01-64]:data/x'},
+  remove: {purpose: 'Removes a file or a folder from one node or many. You see the plan first.',
+    destination: 'Pick a file, or open a folder. For many nodes, write a hostlist: n[01-64]:data/x'},
+};
 
-let form = freshForm({});
+const action = new Action();
 
-function follow() {
-  const folder = form.folders.destination;
-  if (!form.follows || !folder) return;
-  const name = form.source.split(/[:/]/).filter(Boolean).slice(1).at(-1);
-  form.destination = folder.steps.length ? locationOf(folder) + (name ? `/${name}` : '') : '';
-}
-
-/** @param {string} location */
-function chooseSource(location) {
-  form.source = location;
-  follow();
-}
-
-function sourceCard() {
-  return card('From', browserPane({
-    label: 'Source', folder: form.folders.source ?? {node: selfName(), steps: []}, chosen: form.source, writing: false,
-    choose: chooseSource,
-    open(folder) {
-      form.folders.source = folder;
-      chooseSource(folder.steps.length ? locationOf(folder) : '');
-    },
-  }), padded(field('Source', el('input.code', {...bind(form, 'source'), required: true, placeholder: 'node:export/path', onChange: follow}),
-    'Pick a file, or open a folder to copy all of it.')));
-}
-
-function destinationCard() {
-  const stopFollowing = () => (form.follows = false);
-  return card('To', browserPane({
-    label: 'Destination', folder: form.folders.destination ?? {node: peerNames()[0] ?? selfName(), steps: []},
-    chosen: form.destination, writing: true,
-    choose: (destination) => Object.assign(form, {destination, follows: false}),
-    open(folder) {
-      form.folders.destination = folder;
-      form.follows = true;
-      follow();
-    },
-  }), padded(field('Destination',
-    el('input.code', {...bind(form, 'destination'), required: true, placeholder: 'node:export/path', onChange: stopFollowing}),
-    'The copy’s own name. For many nodes, write a hostlist: n[01-64]:data/x')));
-}
-
-const optionsCard = () => card('Options', padded(
-  el('div.fields',
-    field('Files that exist', select(bind(form, 'existing'), EXISTING)),
-    field('Rate limit, MB/s', el('input', {...bind(form, 'megabytes'), type: 'number', min: 0, step: 'any', placeholder: 'None'})),
-    field('Priority', el('input', {...bind(form, 'priority'), type: 'number', min: -100, max: 100, placeholder: '0'})),
-    field('Exclude, one glob a line', el('textarea.code', {...bind(form, 'exclude'), rows: 1, placeholder: '*.tmp'}))),
-  el('div.row',
-    el('label.check', el('input', {...bind(form, 'dryRun'), type: 'checkbox'}), 'Dry run: count, and write nothing'),
-    el('label.check', el('input', {...bind(form, 'allowFallback'), type: 'checkbox'}), 'Allow a slower transport'))));
-
-/** What is left at its default is left out, so that the request reads well as curl. */
-function requestBody() {
-  const exclude = form.exclude.split('\n').map((glob) => glob.trim()).filter(Boolean);
-  return {
-    source: form.source,
-    destination: form.destination,
-    existing: form.existing === 'replace' ? undefined : form.existing,
-    rate_limit: Math.ceil(Number(form.megabytes) * 1e6) || undefined,
-    priority: Number(form.priority) || undefined,
-    exclude: exclude.length ? exclude : undefined,
-    dry_run: form.dryRun || undefined,
-    allow_fallback: form.allowFallback && undefined,
-  };
-}
-
-/** @param {import('../lib/api.js').Call} call */
-async function start(call) {
-  const transfer = /** @type {Schema<'Transfer'> | undefined} */ (await form.action.run(call));
-  if (!transfer) return;
-  // After a dry run, "back" finds the form as it was, ready for the real one.
-  if (!form.dryRun) form.link = '';
-  go(linkTo(`transfers/${transfer.id}`));
+/**
+ * Changes the form. While it `follows`, the destination is the source's name in the folder shown.
+ * @param {Form} changes
+ */
+function change(changes) {
+  const form = {...place().query, ...changes};
+  if (form.follows && form.to && modeOfForm(form) !== 'remove') {
+    const folder = folderAt(form.to);
+    const name = folderAt(form.source ?? '').steps.slice(-1);
+    const steps = [...folder.steps, ...modeOfForm(form) === 'gather' ? ['{node}'] : [], ...name];
+    form.destination = folder.steps.length ? locationOf({...folder, steps}) : '';
+  }
+  refine(form);
 }
 
 /**
- * @param {Record<string, string>} query
+ * The attributes that tie a control to the form.
+ * @param {Form} form
+ * @param {string} name
+ * @param {Form} [besides] other changes that typing in it makes
+ */
+const tied = (form, name, besides) => ({
+  name, value: form[name] ?? '', autocomplete: 'off', autocapitalize: 'off', spellcheck: false,
+  onInput: (/** @type {{currentTarget: HTMLInputElement}} */ event) => change({[name]: event.currentTarget.value, ...besides}),
+});
+
+/**
+ * @param {Form} form
+ * @param {'from' | 'to'} side the parameter that holds the pane's folder
+ * @param {string} node shown at first
+ * @param {(location: string) => Form} opening the changes that opening a folder makes
+ */
+const pane = (form, side, node, opening) => ({
+  folder: {...folderAt(form[side] ?? `${node}:`), cursor: form[`${side}_page`]},
+  user: form.user?.trim(),
+  turn: (cursor = '') => refine({[`${side}_page`]: cursor}),
+  open: (/** @type {import('../parts/browser.js').Folder} */ folder) =>
+    change({[side]: locationOf(folder), [`${side}_page`]: '', ...opening(folder.steps.length ? locationOf(folder) : '')}),
+});
+
+/** @param {Form} form */
+const sourceCard = (form) => card('From',
+  browserPane({...pane(form, 'from', selfName(), (source) => ({source})),
+    label: 'Source', chosen: form.source, writing: false, choose: (source) => change({source})}),
+  padded(field('Source', el('input.code', {...tied(form, 'source'), required: true, placeholder: 'node:export/path'}),
+    HINTS[modeOfForm(form)].source ?? 'Pick a file, or open a folder for all of it.')));
+
+/** @param {Form} form */
+function destinationCard(form) {
+  const mode = modeOfForm(form);
+  const opening = (/** @type {string} */ destination) => ({destination, follows: mode === 'remove' ? '' : '1'});
+  return card(mode === 'remove' ? 'What to remove' : 'To',
+    browserPane({...pane(form, 'to', peerNames()[0] ?? selfName(), opening),
+      label: 'Destination', chosen: form.destination, writing: mode !== 'verify', choose: (destination) => change({destination, follows: ''})}),
+    padded(field(mode === 'remove' ? 'Path' : 'Destination',
+      el('input.code', {...tied(form, 'destination', {follows: ''}), required: true, placeholder: 'node:export/path'}), HINTS[mode].destination)));
+}
+
+/** @param {Form} form */
+function optionsCard(form) {
+  const mode = modeOfForm(form);
+  const copies = mode !== 'verify' && mode !== 'remove';
+  /** @type {(label: string, name: string, placeholder: string, more?: import('../lib/dom.js').Attributes) => Markup} */
+  const box = (label, name, placeholder, more) => field(label, el('input', {...tied(form, name), placeholder, ...more}));
+  /** @type {(label: string, name: string) => Markup} */
+  const check = (label, name) => el('label.check', el('input', {name, type: 'checkbox', checked: Boolean(form[name]),
+    onInput: () => change({[name]: form[name] ? '' : 'true'})}), label);
+  const actsForUsers = caller().access === 'write' && thisGateway().data?.exports.some(({as_user}) => as_user);
+  return card('Options', padded(
+    el('div.fields',
+      copies && field('Files that exist', select({...tied(form, 'existing'), value: form.existing ?? 'replace'}, EXISTING)),
+      mode === 'mirror' && box('Most deletions a node', 'max_delete', 'No limit', {type: 'number', min: 0}),
+      mode !== 'remove' && box('Rate limit, MB/s', 'megabytes', 'None', {type: 'number', min: 0, step: 'any'}),
+      box('Priority', 'priority', '0', {type: 'number', min: -100, max: 100}),
+      box('Deadline', 'deadline', 'Seconds, or a time'),
+      box('Slurm job', 'job', 'None'),
+      (actsForUsers || form.user) && box('As the user', 'user', 'None'),
+      field('Exclude, one glob a line', el('textarea.code', {...tied(form, 'exclude'), rows: 1, placeholder: '*.tmp'}))),
+    el('div.row',
+      copies && !deletes(mode) && check('Dry run: plan, and write nothing', 'dry_run'),
+      mode === 'remove' ? [check('A folder too, with all in it', 'recursive'), check('It may be gone already', 'force')]
+        : [check('Fail rather than use a slower transport', 'no_fallback'), check('Do not follow a symlink at either end', 'no_dereference')],
+      check('Leave out nodes that are down', 'skip_unavailable'),
+      copies && [check('Preserve groups', 'group'), check('Preserve ACLs', 'acl'), check('Preserve owners', 'owner')])));
+}
+
+/**
+ * @param {Form} form
  * @returns {Page}
  */
-export function newTransferView(query) {
-  if (form.link !== location.hash) form = freshForm(query);
-  const call = offer('Start the transfer', {method: 'POST', url: '/v1/transfers', body: requestBody()});
+export function newTransferView(form) {
+  const mode = modeOfForm(form);
+  const label = deletes(mode) ? 'Show the plan' : mode === 'verify' ? 'Verify' : form.dry_run ? 'Start the dry run' : 'Start the transfer';
+  const call = offer(label, creation(deletes(mode) ? {...form, dry_run: 'true'} : form));
   return {
     title: 'New transfer',
     subtitle: el('a', {href: linkTo('transfers')}, 'All transfers'),
-    body: el('form.content', submits(() => start(call)),
-      el('div.columns', sourceCard(), destinationCard()),
-      optionsCard(),
-      problemNotice(form.action.error),
-      el('div.row.end', button(form.dryRun ? 'Start the dry run' : 'Start the transfer',
-        {type: 'submit', class: 'primary', icon: 'arrow', busy: form.action.busy}))),
+    body: el('form.content', submits(() => submit(action, call)),
+      !mayTransfer() && notice('warning', 'You can look, but not start a transfer.', 'That needs the write token, or a personal one.'),
+      el('div.row', choices('mode', mode, MODES), el('span.muted', HINTS[mode].purpose)),
+      el('div.columns', mode !== 'remove' && sourceCard(form), destinationCard(form)),
+      optionsCard(form),
+      problemNotice(action.error),
+      el('div.row.end', button(label, {type: 'submit', class: 'primary', icon: 'arrow', busy: action.busy, disabled: !mayTransfer()}))),
   };
 }

@@ -5,53 +5,89 @@ import {byName, byteRate, bytes, count, duration, percent, perSecond, plural, UN
 import {linkTo} from '../lib/place.js';
 import {Action, offer, read} from '../lib/store.js';
 import {confirm} from '../parts/dialogs.js';
+import {mayTransfer} from '../parts/gateway.js';
 import {icon} from '../parts/icons.js';
 import {loaded} from '../parts/loaded.js';
 import {badge, button, card, empty, facts, firstOf, meter, mono, muted, nodeLink, notice, padded, problemNotice, stat, table, tag, when}
   from '../parts/widgets.js';
+import {carryOutButton, changesCard, planTotals} from './transfer-changes.js';
+import {deletes, formOf, modeOf, MODES} from './transfer-request.js';
 
 /** @typedef {Schema<'Transfer'>} Transfer */
-/** @typedef {Pick<Transfer, 'state' | 'bytes_done'>} Part a transfer, or one of its destinations */
+/** @typedef {Pick<Transfer['destinations'][number], 'state' | 'bytes_done' | 'deleted'>} Part a transfer, or one of its destinations */
 
-/** @type {Record<Transfer['state'], Tone>} In the order in which destinations are listed. */
-const TONES = {failed: 'critical', running: 'busy', queued: 'idle', cancelled: 'down', succeeded: 'ok'};
+/** @type {Record<Part['state'], Tone>} In the order in which destinations are listed. */
+const TONES = {failed: 'critical', running: 'busy', queued: 'idle', cancelled: 'down', skipped: 'warning', succeeded: 'ok'};
 
-const change = {id: '', action: new Action()};
+/** The gateway keeps this many of a transfer's errors, and of its skipped files. */
+const MOST_NOTES = 1000;
 
-/** @param {Part & {dry_run?: boolean}} part */
-export const stateBadge = ({state, dry_run}) => el('span.row', badge(TONES[state], words(state)), dry_run && tag('Dry run'));
-
-/** @param {Transfer} transfer */
-export const route = ({source, destination}) =>
-  el('span.route', mono(visible(source)), el('span', icon('arrow'), mono(visible(destination))));
+const action = new Action();
 
 /**
  * @param {Transfer} transfer
  * @param {Part} part
  */
-export function progress({bytes_total}, {state, bytes_done}) {
+function stateBadge({dry_run, kind}, {state}) {
+  if (state === 'succeeded' && dry_run) return badge('info', 'Planned');
+  return badge(TONES[state], state === 'succeeded' && kind === 'verify' ? 'Identical' : words(state));
+}
+
+/** @param {Transfer} transfer */
+export const status = (transfer) => el('span.row',
+  transfer.state === 'failed' && transfer.differences ? badge('critical', 'Differs') : stateBadge(transfer, transfer),
+  modeOf(transfer) !== 'copy' && tag(MODES[modeOf(transfer)]), transfer.dry_run && tag('Dry run'));
+
+/**
+ * The gateway divides all that is done by the last run's time, which is no rate after a retry.
+ * @param {Transfer} transfer
+ */
+export const rateOf = ({dry_run, kind, finished_at, attempts, bytes_per_second}) =>
+  dry_run || kind === 'remove' || (finished_at && attempts > 1) ? null : bytes_per_second;
+
+/** @param {Transfer} transfer */
+export const route = ({source, destination}) =>
+  el('span.route', source && mono(visible(source)), el('span', icon(source ? 'arrow' : 'trash'), mono(visible(destination))));
+
+/**
+ * @param {Transfer} transfer
+ * @param {Part} part
+ */
+export function progress(transfer, part) {
+  const {state, bytes_done} = part;
+  if (transfer.dry_run) return muted('Nothing is changed');
+  if (transfer.kind === 'remove') return muted(`${count(part.deleted)} removed`);
+  // A gather's total is that of all its sources.
+  if (part !== transfer && modeOf(transfer) === 'gather') return muted(bytes(bytes_done));
+  const {bytes_total} = transfer;
   const share = state === 'succeeded' ? 1 : bytes_total ? Math.min(bytes_done / bytes_total, 1) : 0;
   return el('div.progress', meter('Progress', share, TONES[state]),
     muted(`${Math.floor(share * 100)}% · ${bytes(bytes_done)}${bytes_total === null ? '' : ` of ${bytes(bytes_total)}`}`));
 }
 
 /** @param {Transfer} transfer */
-function overview(transfer) {
-  const {started_at, finished_at, files_skipped, files_failed} = transfer;
-  const elapsed = started_at ? ((finished_at ? Date.parse(finished_at) : Date.now()) - Date.parse(started_at)) / 1000 : null;
-  const fileNotes = [files_skipped && `${count(files_skipped)} left alone`, files_failed && `${count(files_failed)} failed`];
-  return [
-    el('section.card.hero', padded(el('div.row.spread', route(transfer), stateBadge(transfer)), progress(transfer, transfer))),
-    el('div.stats',
-      stat(finished_at ? 'Mean rate' : 'Rate', byteRate(transfer.bytes_per_second),
-        transfer.rate_limit ? `limit ${byteRate(transfer.rate_limit)}` : `${bytes(transfer.bytes_sent)} sent`),
-      finished_at ? stat('Took', duration(elapsed), ['ended ', when(finished_at)])
-        : stat('Time left', duration(transfer.seconds_left), elapsed !== null && `${duration(Math.max(elapsed, 0))} so far`),
-      stat('Files', `${count(transfer.files_done)} of ${count(transfer.files_total)}`,
-        fileNotes.filter(Boolean).join(', ') || transfer.files_per_second !== null && perSecond(transfer.files_per_second)),
-      stat('Transport', transfer.transport ?? UNKNOWN, [transfer.topology, transfer.lanes > 0 && `, ${plural(transfer.lanes, 'lane')}`,
-        transfer.encrypted && ', encrypted'])),
-  ];
+function totals(transfer) {
+  const {created_at, started_at, finished_at, attempts, files_skipped, files_failed, destinations: {length: nodes}} = transfer;
+  const since = (/** @type {string | null} */ time) =>
+    time ? Math.max((finished_at ? Date.parse(finished_at) : Date.now()) - Date.parse(time), 0) / 1000 : null;
+  // A retry sets `started_at` anew.
+  const elapsed = since(attempts > 1 ? created_at : started_at);
+  const mode = modeOf(transfer);
+  const fileNotes = [files_skipped && `${count(files_skipped)} left alone`,
+    files_failed && (nodes > 1 ? `${count(files_failed)} failed on the ${nodes} nodes together` : `${count(files_failed)} failed`)];
+  return el('div.stats',
+    mode !== 'remove' && stat(finished_at ? 'Mean rate' : 'Rate', byteRate(rateOf(transfer)),
+      transfer.rate_limit ? `limit ${byteRate(transfer.rate_limit)}` : `${bytes(transfer.bytes_sent)} sent`),
+    finished_at ? stat('Took', duration(elapsed), [attempts > 1 && `from its creation, in ${attempts} attempts; `, 'ended ', when(finished_at)])
+      : stat('Time left', duration(transfer.seconds_left), elapsed !== null && `${duration(elapsed)} so far`),
+    deletes(mode) && stat('Deleted', count(transfer.deleted)),
+    mode === 'verify' && stat('Differences', count(transfer.differences)),
+    mode !== 'remove' && [
+      stat(nodes > 1 && mode !== 'gather' ? 'Files, mean of the nodes' : 'Files', `${count(transfer.files_done)} of ${count(transfer.files_total)}`,
+        fileNotes.filter(Boolean).join(', ') || rateOf(transfer) !== null && perSecond(transfer.files_per_second)),
+      stat('Transport', transfer.transport ?? UNKNOWN,
+        [transfer.topology, transfer.lanes > 0 && `, ${plural(transfer.lanes, 'lane')}`, transfer.encrypted && ', encrypted']),
+    ]);
 }
 
 /** @param {Transfer} transfer */
@@ -67,11 +103,13 @@ function timeSpent({time_spent}) {
 
 /** @param {Transfer} transfer */
 const details = (transfer) => padded(facts([
+  ['User', transfer.user ?? 'none'],
+  ['Slurm job', transfer.job ?? 'none'],
   ['Existing files', transfer.existing],
   ['Priority', transfer.priority],
   ['Attempts', transfer.attempts],
   ['Chunks resent', count(transfer.chunks_resent)],
-  ['Sent, of one copy', transfer.bytes_total ? percent(transfer.bytes_sent / transfer.bytes_total) : null],
+  ['Sent, of one copy', transfer.bytes_total && !transfer.dry_run ? percent(transfer.bytes_sent / transfer.bytes_total) : null],
   ['Created', when(transfer.created_at)],
   ['Deadline', transfer.deadline ? new Date(transfer.deadline).toLocaleString() : 'none'],
   ['Excluded', transfer.exclude?.length ? mono(visible(transfer.exclude.join(' '))) : 'nothing'],
@@ -85,11 +123,18 @@ function destinations(transfer, query) {
   const rank = (/** @type {Part} */ {state}) => Object.keys(TONES).indexOf(state);
   const all = transfer.destinations.toSorted((a, b) => rank(a) - rank(b) || byName(a.node, b.node));
   const [shown, more] = firstOf(all, query);
-  return card({title: 'Destinations', note: `${all.filter(({state}) => state === 'succeeded').length} of ${all.length} done`},
+  return card({title: modeOf(transfer) === 'gather' ? 'Sources' : 'Destinations', note: `${all.filter(({state}) => state === 'succeeded').length} of ${all.length} done`},
     table(['Node', 'State', 'Progress', '>Files', 'From', 'Transport'], shown.map((part) => [
-      nodeLink(part.node), [stateBadge(part), part.error && el('p.muted', visible(part.error.detail))],
-      progress(transfer, part), count(part.files_done), part.via, part.transport,
+      nodeLink(part.node), [stateBadge(transfer, part), part.error && el('p.muted', visible(part.error.detail)),
+        part.shared_with && el('p.muted', `Has the storage of ${part.shared_with}, so nothing is sent here.`)],
+      progress(transfer, part), [count(part.files_done), part.files_failed > 0 && el('p.muted', `${count(part.files_failed)} failed`)], part.via, part.transport,
     ]), shown.map(({node}) => node)), more);
+}
+
+/** @param {Schema<'FileNote'>[]} notes */
+function tally(notes) {
+  const files = notes.filter(({path}) => path !== null).length;
+  return [files && plural(files, 'file'), notes.length > files && `${count(notes.length - files)} about a whole node`].filter(Boolean).join(', and ');
 }
 
 /**
@@ -99,16 +144,22 @@ function destinations(transfer, query) {
  */
 function fileNotes(title, notes, query) {
   const [shown, more] = firstOf(notes, query, title.toLowerCase());
-  return notes.length > 0 && card({title, note: count(notes.length)}, table(['Node', 'File', 'Reason'], shown.map((note) =>
+  return notes.length > 0 && card({title, note: tally(notes)},
+    notes.length >= MOST_NOTES && notice('info', `Only the first ${count(MOST_NOTES)} files are listed.`),
+    table(['Node', 'File', 'Reason'], shown.map((note) =>
     [note.node, note.path && mono(visible(note.path)) || null, [el('strong', words(note.code)), el('p.muted', visible(note.detail))]])), more);
 }
 
 /** @param {Transfer} transfer */
-function actions({id, state, source, destination}) {
-  const {action} = change;
-  const again = button('Copy again', {icon: 'copy', href: linkTo('transfers/new', {source, destination})});
-  if (state === 'succeeded') return again;
+function actions(transfer) {
+  const {id, state, dry_run, files_listed} = transfer;
+  const mode = modeOf(transfer);
+  // The gateway does not give a list of files back, and without it the whole folder would be taken.
+  const again = !files_listed && button(dry_run ? 'Change it' : `${MODES[mode]} again`, {icon: 'copy', href: linkTo('transfers/new', formOf(transfer))});
+  if (state === 'succeeded') return [dry_run && !files_listed && carryOutButton(transfer, action), again];
   if (state === 'failed' || state === 'cancelled') {
+    // A retry would delete with no plan shown.
+    if (deletes(mode) && !dry_run) return again;
     const retry = offer('Retry it', {method: 'POST', url: urlOf('/v1/transfers/{id}/retry', {params: {id}})});
     return [button('Retry', {class: 'primary', icon: 'retry', busy: action.busy, onClick: () => action.run(retry)}), again];
   }
@@ -123,21 +174,23 @@ function actions({id, state, source, destination}) {
  * @returns {Page}
  */
 export function transferView(id, query) {
-  if (change.id !== id) Object.assign(change, {id, action: new Action()});
   const resource = read('This transfer', '/v1/transfers/{id}', {params: {id}, every: 2, on: ['transfer']});
   return {
-    title: 'Transfer',
+    title: resource.data?.dry_run ? 'Plan' : 'Transfer',
     subtitle: [el('a', {href: linkTo('transfers')}, 'All transfers'), '/', mono(id)],
-    actions: resource.data && actions(resource.data),
+    actions: resource.data && mayTransfer() && actions(resource.data),
     body: loaded(resource, (transfer) => [
-      problemNotice(change.action.error),
+      problemNotice(action.error),
       transfer.waiting && notice('idle', 'Waiting:', visible(transfer.waiting)),
       transfer.fallback && notice('warning', `Fell back to ${transfer.transport}:`, transfer.fallback),
       transfer.congested && notice('warning', 'Slowed down.', 'The port is congested, so the transfer leaves room for jobs.'),
-      overview(transfer),
+      transfer.warnings.map(({code, detail, count: times}) => notice('warning', `${words(code)} (${count(times)}):`, visible(detail ?? ''))),
+      el('section.card.hero', padded(el('div.row.spread', route(transfer), status(transfer)), progress(transfer, transfer))),
+      transfer.dry_run ? planTotals(transfer) : totals(transfer),
+      changesCard(transfer, query),
       fileNotes('Errors', transfer.errors, query),
       destinations(transfer, query),
-      el('div.columns', card('Where the time goes', timeSpent(transfer)), card('Details', details(transfer))),
+      el('div.columns', !transfer.dry_run && card('Where the time goes', timeSpent(transfer)), card('Details', details(transfer))),
       fileNotes('Skipped', transfer.skipped, query),
     ]),
   };
