@@ -1228,8 +1228,8 @@ paths:
       operationId: changeNode
       x-access: write
       parameters:
-        - {name: node, in: path, required: true, schema: {type: string}, description: A peer or this node.}
-        - {name: route, in: query, required: true, schema: {enum: [/v1/drain, /v1/reload]}}
+        - {name: node, in: path, required: true, schema: {type: string}, example: b, description: A peer or this node.}
+        - {name: route, in: query, required: true, schema: {enum: [/v1/drain, /v1/reload]}, example: /v1/drain}
       responses:
         '200':
           description: That route's reply.
@@ -1243,8 +1243,8 @@ paths:
       operationId: undrainNode
       x-access: write
       parameters:
-        - {name: node, in: path, required: true, schema: {type: string}, description: A peer or this node.}
-        - {name: route, in: query, required: true, schema: {enum: [/v1/drain]}}
+        - {name: node, in: path, required: true, schema: {type: string}, example: b, description: A peer or this node.}
+        - {name: route, in: query, required: true, schema: {enum: [/v1/drain]}, example: /v1/drain}
       responses:
         '200':
           description: That route's reply.
