@@ -85,8 +85,9 @@ pageTest('the API is searched by what it does, and each example works in a shell
   // These examples are well formed, and the demo lacks what they need: a user, an SA, a failed transfer.
   const refusals = {createToken: /^40[34]$/, retryTransfer: /^409$/, rescanSubnet: /^(202|503)$/,
     listSubnetNodes: /^503$/, listVirtualFabrics: /^503$/};
-  const order = ['PUT', 'POST', 'PATCH', undefined, 'DELETE'];
-  const rank = ({command}) => order.indexOf(/ -X (\w+)/.exec(command)?.[1]);
+  // What makes a thing comes before what reads it, and a drain just before its undoing.
+  const order = ['PUT', 'POST', 'PATCH', undefined, 'drain', 'DELETE'];
+  const rank = ({command}) => order.indexOf(/POST .*\/v1\/drain'/.test(command) ? 'drain' : / -X (\w+)/.exec(command)?.[1]);
   const {transfers: [transfer]} = await demo.call('a', '/v1/transfers?state=succeeded');
   const ids = {transfers: transfer.id};
   const wrong = [];

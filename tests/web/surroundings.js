@@ -28,7 +28,7 @@ async function freePort() {
   return port;
 }
 
-describe('beyond the demo', {concurrency: true}, () => {
+describe('beyond the demo', {concurrency: 4}, () => {
   pageTest('a hung node is not shown as healthy, and the doctor follows it', async (page) => {
     const {pid} = await demo.call('c', '/v1/node');
     await visit(page, 'nodes/c');

@@ -14,7 +14,7 @@ const TONES = {failed: 'critical', warning: 'warning', ok: 'ok', skipped: 'down'
 const LABELS = {failed: 'Failed', warning: 'Warning', ok: 'Passed', skipped: 'Skipped'};
 const STATUSES = /** @type {(keyof typeof TONES)[]} */ (Object.keys(TONES));
 
-/** @type {{peer?: string, silent?: boolean}} */
+/** @type {{peer?: string, trouble?: string}} */
 let watched = {};
 
 /**
@@ -53,8 +53,8 @@ function examination(node, peer) {
   const pulse = peer ? pulseOf(peer) : {};
   const doctor = read('The checks', '/v1/doctor', {node: via(node), query: {peer}});
   if (pulse.data || pulse.error) {
-    const now = {peer, silent: isSilence(pulse.error)};
-    if (watched.peer === peer && watched.silent !== now.silent) invalidate();
+    const now = {peer, trouble: pulse.error?.code};
+    if (watched.peer === peer && watched.trouble !== now.trouble) invalidate();
     watched = now;
   }
   return {busy: doctor.loading, body: el('div.content', {class: doctor.loading && doctor.data && 'outdated'}, loaded(doctor, (data) => report(data, doctor.at ?? 0)))};
