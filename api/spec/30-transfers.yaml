@@ -240,7 +240,7 @@ components:
             lanes: {type: integer, description: The lanes that it is striped over.}
             topology: {enum: [direct, chain, tree]}
             bytes_total: {type: [integer, 'null'], description: Of one copy. Null until the source is counted.}
-            bytes_done: {type: integer, description: In place or skipped; the mean over the destinations that are written, or the sum of a gather.}
+            bytes_done: {type: integer, description: 'In place or skipped; the mean over the destinations that are written, or the sum of a gather.'}
             bytes_skipped: {type: integer, description: 'Of those done, the ones that `existing` left alone.'}
             files_listed: {type: [integer, 'null'], description: 'The paths in `files`, without repeats.'}
             deleted: {type: integer, description: 'Entries that a mirror or a remove has deleted, or would; the sum over the nodes.'}
