@@ -119,3 +119,14 @@ TEST(no_field_of_an_attempt_replaces_the_exports_folder)
     assert_string_equal(read_text(in(g.b, "x")), "exported");
     assert_string_equal(read_text(format("%s/outside/x", test_dir())), "secret");
 }
+
+TEST(an_attempt_that_comes_after_its_run_was_released_is_refused)
+{
+    struct cluster g = cluster_new("a,b");
+    cluster_start(g);
+    expect(call(g.a, "transfers.release", parse(PLAN)), 200);
+    struct response late =
+        call(g.a, "transfers.receive",
+             parse("{'leg':'0x9','lane':'0x1','destination':" AT ",'common':" PLAN "}"));
+    assert_string_equal(text_of(late.json, "code"), "cancelled");
+}

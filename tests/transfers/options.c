@@ -234,3 +234,16 @@ TEST(transfers_that_wait_for_a_drained_node_hold_up_no_others)
     for (size_t i = 0; i < COUNT_OF(held); i++)
         await_end(g.a, held[i], "succeeded");
 }
+
+TEST(a_second_transfer_to_one_path_waits_for_the_first)
+{
+    struct cluster g = cluster_up("a,b");
+    write_random(in(g.a, "x"), 8 * MIB, 1);
+    write_text(in(g.a, "y"), "second");
+    json_t *first = await_bytes(g.a, submit_at(g.a, "a:data/x", "b:data/x", 500 * KIB), 1),
+           *second = submit(g.a, "a:data/y", "b:data/x", "");
+    await_waiting(g.a, second, "is writing to the same path");
+    cancel(g.a, first);
+    await_end(g.a, second, "succeeded");
+    assert_string_equal(read_text(in(g.b, "x")), "second");
+}

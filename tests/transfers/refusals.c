@@ -59,6 +59,7 @@ TEST(each_wrong_field_is_named)
         {"'exclude':[1]", "exclude"},
         {"'exclude':{}", "exclude"},
         {"'deadline':'soon'", "deadline"},
+        {"'deadline':'2001-01-01T00:00:00Z'", "passed already"},
         {"'deadline':'2999-01-01T00:00:00Z'", "ten years"},
         {"'deadline':-1", "deadline"},
         {"'allow_fallback':3", "allow_fallback"},
