@@ -132,4 +132,11 @@ pageTest('verify, mirror, gather and remove; what deletes shows its plan, asks, 
   await press(page, 'Remove');
   await sees(page, '.hero', 'Succeeded');
   assert(!there('b', ''));
+
+  const startC = await demo.stopGateway('c');
+  const partial = await run({kind: 'remove', destination: 'a,c:data/mirror', recursive: true, skip_unavailable: true, dry_run: true});
+  await startC();
+  await visit(page, `transfers/${partial.id}`);
+  await sees(page, '.notice', 'This plan cannot be carried out');
+  await seesNo(page, 'button', 'Carry it out');
 });

@@ -33,6 +33,12 @@ export function changesCard(transfer, {cursor}) {
     ]));
 }
 
+/**
+ * Whether a plan to delete has left out a node, which could be back when it is carried out.
+ * @param {Transfer} plan
+ */
+export const isPartial = (plan) => plan.dry_run && deletes(modeOf(plan)) && plan.destinations.some(({state}) => state === 'skipped');
+
 /** @param {Transfer} plan */
 export function planTotals(plan) {
   const {files_done, files_skipped, bytes_done, bytes_skipped, deleted, destinations} = plan;

@@ -10,7 +10,7 @@ import {icon} from '../parts/icons.js';
 import {loaded} from '../parts/loaded.js';
 import {badge, button, card, empty, facts, firstOf, meter, mono, muted, nodeLink, notice, padded, problemNotice, stat, table, tag, when}
   from '../parts/widgets.js';
-import {carryOutButton, changesCard, planTotals} from './transfer-changes.js';
+import {carryOutButton, changesCard, isPartial, planTotals} from './transfer-changes.js';
 import {deletes, formOf, modeOf, MODES} from './transfer-request.js';
 
 /** @typedef {Schema<'Transfer'>} Transfer */
@@ -55,7 +55,7 @@ export const route = ({source, destination}) =>
  */
 export function progress(transfer, part) {
   const {state, bytes_done} = part;
-  if (transfer.dry_run) return muted('Nothing is changed');
+  if (transfer.dry_run) return muted('A plan only');
   if (transfer.kind === 'remove') return muted(`${count(part.deleted)} removed`);
   // A gather's total is that of all its sources.
   if (part !== transfer && modeOf(transfer) === 'gather') return muted(bytes(bytes_done));
@@ -156,7 +156,7 @@ function actions(transfer) {
   const mode = modeOf(transfer);
   // The gateway does not give a list of files back, and without it the whole folder would be taken.
   const again = !files_listed && button(dry_run ? 'Change it' : `${MODES[mode]} again`, {icon: 'copy', href: linkTo('transfers/new', formOf(transfer))});
-  if (state === 'succeeded') return [dry_run && !files_listed && carryOutButton(transfer, action), again];
+  if (state === 'succeeded') return [dry_run && !files_listed && !isPartial(transfer) && carryOutButton(transfer, action), again];
   if (state === 'failed' || state === 'cancelled') {
     // A retry would delete with no plan shown.
     if (deletes(mode) && !dry_run) return again;
@@ -186,6 +186,7 @@ export function transferView(id, query) {
       transfer.congested && notice('warning', 'Slowed down.', 'The port is congested, so the transfer leaves room for jobs.'),
       transfer.warnings.map(({code, detail, count: times}) => notice('warning', `${words(code)} (${count(times)}):`, visible(detail ?? ''))),
       el('section.card.hero', padded(el('div.row.spread', route(transfer), status(transfer)), progress(transfer, transfer))),
+      isPartial(transfer) && notice('warning', 'This plan cannot be carried out.', 'It does not show what would go from the nodes that it left out. Plan again without them.'),
       transfer.dry_run ? planTotals(transfer) : totals(transfer),
       changesCard(transfer, query),
       fileNotes('Errors', transfer.errors, query),
