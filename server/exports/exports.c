@@ -467,7 +467,8 @@ bool exports_list_folders(struct strings *folders, struct error *err)
 
 static json_t *describe_blocks(const struct statvfs *space, fsblkcnt_t count)
 {
-    return space->f_blocks ? json_integer((json_int_t)(count * space->f_frsize)) : json_null();
+    uint64_t bytes = (uint64_t)count * space->f_frsize;
+    return space->f_blocks ? json_integer((json_int_t)bytes) : json_null();
 }
 
 json_t *exports_describe(const struct actor *actor)

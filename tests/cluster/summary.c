@@ -156,6 +156,6 @@ TEST(a_relayed_route_needs_the_token_that_it_needs_at_home)
     assert_string_equal(text_of(listing, "entries.0.name"), "notes.json");
     assert_lacks(relay(a, "/v1/files/data/notes.json", NULL).body, "secret");
     expect_problem(relay(a, "/v1/cluster/calls/ping", NULL), 405, "method_not_allowed", "POST");
-    expect_problem(send_json(a, "POST", "/v1/cluster/nodes/b?route=/v1/drain", "{}"), 405,
+    expect_problem(send_json(a, "PUT", "/v1/cluster/nodes/b?route=/v1/drain", "{}"), 405,
                    "method_not_allowed", "GET");
 }

@@ -152,7 +152,7 @@ static void free_entry(struct entry *entry)
 static void activate(struct entry *entry)
 {
     struct entry **queued = list_of(entry);
-    DL_DELETE(*queued, entry);
+    DL_DELETE(*queued, entry); /* NOLINT(clang-analyzer-core.NullDereference): it is in the list */
     state_move(&entry->transfer.state, RUNNING);
     DL_APPEND(*list_of(entry), entry);
     entry->driver->stats.queued--;

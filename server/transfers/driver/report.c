@@ -243,7 +243,7 @@ void run_report(struct run *run)
         waiting = run->order[i]->waiting;
     string_set(&transfer->waiting, waiting);
     transfer->congested = false;
-    for (size_t i = 0; i < run->attempt_count; i++)
+    for (size_t i = 0; run->attempts && i < run->attempt_count; i++)
         transfer->congested |= run->attempts[i].id && run->attempts[i].progress.congested;
 }
 
