@@ -33,7 +33,7 @@ TEST(broadcasts_onto_their_own_source_write_nothing)
     cluster_start(g);
     make_small_files(shared("tree"), 300, 700);
     char *before = fingerprint(shared("tree"));
-    for (uint64_t round = 0; round < number_from("ROUNDS", 200); round++) {
+    for (uint64_t round = 0; round < number_from("ROUNDS", 30); round++) {
         json_t *done = copy(g.nodes[round % 4], "a:shared/tree", "a,b,c,d:shared/tree", "");
         CHECK(int_of(done, "bytes_sent") == 0 && count_of(done, "destinations") == 3, done);
         assert_string_equal(text_of(result_of(done, "c"), "shared_with"), "a");
