@@ -81,6 +81,7 @@ TEST(a_peer_that_stays_away_fails_the_transfer_and_a_retry_resumes_it)
     gateway_allow(g.a, WARN_LANE_FAILED);
     gateway_allow(g.a, WARN_TRANSFER_FAILED "*peer_timeout");
     gateway_set(g.a, "peer_timeout", "2");
+    gateway_set(g.a, "stall_timeout", "1");
     cluster_start(g);
     write_random(in(g.a, "x"), 4 * MIB, 1);
     json_t *transfer = await_bytes(g.a, submit_at(g.a, "a:data/x", "b:data/x", 3 * MIB), 1);
