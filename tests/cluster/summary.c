@@ -116,11 +116,12 @@ static struct response relay(const struct gateway *gateway, const char *route, c
 
 TEST(relays_a_drain_and_its_undoing)
 {
-    struct cluster g = cluster_up("a,b");
+    struct gateway *a = quiet_gateway("a"), *b = quiet_gateway("b");
+    start_pair(a, b);
     static const char *const methods[] = {"POST", "DELETE"};
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
-        expect(send_json(g.a, methods[i], "/v1/cluster/nodes/b?route=/v1/drain", " "), 200);
-        const json_t *drained = at(expect(get(g.b, "/v1/drain"), 200), "drained");
+        expect(send_json(a, methods[i], "/v1/cluster/nodes/b?route=/v1/drain", " "), 200);
+        const json_t *drained = at(expect(get(b, "/v1/drain"), 200), "drained");
         assert_int_equal(json_is_true(drained), i == 0);
     }
 }
