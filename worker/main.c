@@ -17,26 +17,26 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
-static void load(const json_t *message)
+static void load(struct worker *worker, const json_t *message)
 {
     struct error err;
     struct transport_kind kind = {0};
     struct transport_info info = {0};
     COPY_TEXT(kind.name, text_at(message, "kind"));
     bytes_at(message, "module", kind.module, sizeof kind.module);
-    worker.settings = settings_unpack(json_object_get(message, "settings"), &err);
-    if (!worker.settings)
+    worker->settings = settings_unpack(json_object_get(message, "settings"), &err);
+    if (!worker->settings)
         control_fail(&err);
     /* Acting as a user would do this in mid-copy, after cross-memory access had been agreed. */
-    if (*worker.settings->user_exports)
+    if (*worker->settings->user_exports)
         prctl(PR_SET_DUMPABLE, 0);
     log_unpack(json_object_get(message, "log"));
     log_set_transport(kind.name);
     /* Not for libfabric, which returns its errors, and whose own log should stay whole. */
     if (text_starts(kind.name, "psm2/") && !output_capture(control_fail, &err))
         control_fail(&err);
-    worker.module = transport_load(worker.settings, &kind, &info, &err);
-    if (!worker.module)
+    worker->module = transport_load(worker->settings, &kind, &info, &err);
+    if (!worker->module)
         control_fail(&err);
     log_set_transport(info.name);
     control_send("loaded", json_pack("{ss ss}", "name", info.name, "library", info.library));
@@ -53,11 +53,11 @@ static void check_cross_memory(const json_t *message)
     control_send("checked", json_pack("{sb}", "cross_memory", allowed));
 }
 
-static void start_progress_thread(json_t *message)
+static void start_progress_thread(struct worker *worker)
 {
     struct error err;
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, progress_run, message);
+    errno = pthread_create(&thread, NULL, progress_run, worker);
     if (errno) {
         error_set_errno(&err, "cannot start the progress thread");
         control_fail(&err);
@@ -73,19 +73,22 @@ int main(void)
     }
     /* The socket's end ends this process. One that is stopped must first be woken to see it. */
     prctl(PR_SET_PDEATHSIG, SIGCONT);
+    struct worker worker = {.mailbox = MAILBOX_EMPTY};
     for (;;) {
         json_t *message = control_receive();
         const char *op = text_at(message, "op");
-        if (!strcmp(op, "open")) {
-            start_progress_thread(message);
-        } else if (!strcmp(op, "load") || !strcmp(op, "check")) {
-            (*op == 'l' ? load : check_cross_memory)(message);
-            json_decref(message);
-        } else if (!strcmp(op, "log")) {
+        if (!strcmp(op, "open"))
+            start_progress_thread(&worker);
+        if (!strcmp(op, "load"))
+            load(&worker, message);
+        else if (!strcmp(op, "check"))
+            check_cross_memory(message);
+        else if (!strcmp(op, "log"))
             log_unpack(message);
-            json_decref(message);
-        } else {
-            progress_post(message);
+        else {
+            mailbox_post(&worker.mailbox, message);
+            continue;
         }
+        json_decref(message);
     }
 }

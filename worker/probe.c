@@ -19,7 +19,7 @@ struct probe {
 
 static void fill_chunk(struct slot *slot)
 {
-    slot->frame.length = (uint32_t)worker.chunk_size;
+    slot->frame.length = (uint32_t)slot->worker->chunk_size;
     memset(slot->payload, 0x5a, slot->frame.length);
 }
 
@@ -33,13 +33,14 @@ static void on_last_reply(struct slot *slot, const struct frame *reply, const ui
 static void on_reply(struct slot *slot, const struct frame *reply, const uint8_t *payload)
 {
     struct probe *probe = (struct probe *)slot->stream;
+    const struct worker *worker = slot->worker;
     if (probe->first_reply_at == 0)
-        probe->first_reply_at = worker.now;
+        probe->first_reply_at = worker->now;
     if (probe->counted_from != 0 && !probe->stream.ending) {
         probe->count++;
-        probe->counted_until = worker.now;
-    } else if (probe->counted_from == 0 && worker.now - probe->first_reply_at > WARM_SECONDS) {
-        probe->counted_from = worker.now;
+        probe->counted_until = worker->now;
+    } else if (probe->counted_from == 0 && worker->now - probe->first_reply_at > WARM_SECONDS) {
+        probe->counted_from = worker->now;
     }
     bool measured = probe->counted_until - probe->counted_from > MEASURED_SECONDS;
     if (probe->stream.ending || (measured && probe->bandwidth)) {
@@ -55,11 +56,13 @@ static void on_reply(struct slot *slot, const struct frame *reply, const uint8_t
 static void pump(struct stream *stream)
 {
     const struct probe *probe = (struct probe *)stream;
-    if (wait_seconds(&stream->replies, worker.now) < WARM_SECONDS) /* a stall is not worth a core */
-        worker.spin_until = worker.now + 0.002;
+    struct worker *worker = stream->worker;
+    if (wait_seconds(&stream->replies, worker->now) <
+        WARM_SECONDS) /* a stall is not worth a core */
+        worker->spin_until = worker->now + 0.002;
     struct slot *slot;
-    while (stream->slots < (probe->bandwidth ? 2 * worker.window : 1) && stream_allowance(stream) &&
-           (slot = slot_take(stream))) {
+    while (stream->slots < (probe->bandwidth ? 2 * worker->window : 1) &&
+           stream_allowance(stream) && (slot = slot_take(stream))) {
         slot->frame.type = FRAME_PROBE;
         slot->frame.stream = 0; /* the peer has none */
         if (probe->bandwidth)
@@ -75,7 +78,7 @@ static json_t *describe(struct stream *stream)
         return NULL;
     double each = (probe->counted_until - probe->counted_from) / (double)probe->count;
     return probe->bandwidth
-               ? json_pack("{sf}", "bytes_per_second", (double)worker.chunk_size / each)
+               ? json_pack("{sf}", "bytes_per_second", (double)stream->worker->chunk_size / each)
                : json_pack("{sf}", "latency_us", each / 2 * 1e6);
 }
 
@@ -84,13 +87,14 @@ static void release(struct stream *stream)
     (void)stream;
 }
 
-struct stream *probe_new(json_t *message)
+struct stream *probe_new(struct worker *worker, json_t *message)
 {
     static const struct stream_ops ops = {.pump = pump, .describe = describe, .release = release};
     struct probe *probe = calloc(1, sizeof *probe);
     if (!probe)
         return NULL;
     probe->stream.ops = &ops;
+    probe->stream.worker = worker;
     probe->bandwidth = !strcmp(text_at(message, "kind"), "bandwidth");
     return &probe->stream;
 }

@@ -111,8 +111,8 @@ static bool open_to_compare(struct inbound *request, struct infile *file, struct
         file->verified = head->size;
         return true;
     }
-    if (!direct_open(&file->direct, worker.settings->direct_io, file->fd, O_RDONLY, head->size,
-                     err))
+    if (!direct_open(&file->direct, request->worker->settings->direct_io, file->fd, O_RDONLY,
+                     head->size, err))
         return false;
     if (tree->plan.options.kind == KIND_VERIFY)
         direct_pass_cache(&file->direct, file->fd);
@@ -181,7 +181,7 @@ static bool clear_range(struct infile *file, struct inbound *request, bool *same
         return true;
     uint8_t *buffer = request->payload;
     while (*same && (at = lseek(file->fd, at, SEEK_DATA)) >= 0 && at < end) {
-        size_t size = MIN((size_t)(end - at), worker.chunk_size);
+        size_t size = MIN((size_t)(end - at), request->worker->chunk_size);
         if (direct_read(&file->direct, file->fd, buffer, size, at) != (ssize_t)size)
             return fail_errno(err, "cannot read at the destination");
         bool zeros = !*buffer && !memcmp(buffer, buffer + 1, size - 1);
@@ -302,30 +302,32 @@ static struct infile *infile_new(const struct inbound *request)
         return NULL;
     file->fd = -1;
     file->direct = DIRECT_CLOSED;
-    file->writers.width = MAX(1, worker.cores / 2);
+    file->writers.width = MAX(1, request->worker->cores / 2);
     file->direct_writers.width = DIRECT_DEPTH;
     cursor_init(&file->cursor);
     pthread_mutex_init(&file->lock, NULL);
     return file;
 }
 
-static bool chunk_fits(const struct infile *file, const struct frame *frame)
+static bool chunk_fits(const struct infile *file, const struct inbound *request)
 {
+    const struct frame *frame = &request->frame;
     uint64_t size = file->entry.head.size;
     return frame->span && frame->offset <= size && frame->span <= size - frame->offset &&
            frame->length == (frame->type == FRAME_DATA ? frame->span : 0) &&
-           (frame->type == FRAME_HOLE || frame->span <= worker.chunk_size) &&
+           (frame->type == FRAME_HOLE || frame->span <= request->worker->chunk_size) &&
            (frame->type != FRAME_DATA || !has_flag(file, ENTRY_COMPARE));
 }
 
-static bool in_turn(const struct infile *file, const struct frame *frame)
+static bool in_turn(const struct infile *file, const struct inbound *request)
 {
+    const struct frame *frame = &request->frame;
     if (frame->type == FRAME_OPEN)
         return !file;
     if (!file || !file->usable || frame->file != path_hash(file->entry.path))
         return false;
     return frame->type == FRAME_COMMIT || frame->type == FRAME_ABANDON ? !file->busy
-                                                                       : chunk_fits(file, frame);
+                                                                       : chunk_fits(file, request);
 }
 
 void infile_serve(struct receiver *receiver, struct inbound *request)
@@ -333,7 +335,7 @@ void infile_serve(struct receiver *receiver, struct inbound *request)
     const struct frame *frame = &request->frame;
     struct infile *file = frame->item < MOST_INFILES ? receiver->files[frame->item] : NULL;
     struct error err = {STATUS_BAD_REPLY, "a frame out of turn, or outside its file"};
-    bool ok = frame->item < MOST_INFILES && in_turn(file, frame);
+    bool ok = frame->item < MOST_INFILES && in_turn(file, request);
     if (ok && !file)
         ok = (file = receiver->files[frame->item] = infile_new(request)) || fail_memory(&err);
     if (!ok) {

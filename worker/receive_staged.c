@@ -141,8 +141,9 @@ bool staged_open(struct inbound *request, struct error *err)
         !folder_not_in_the_way(place, err) || !prepare_name(&receiver->spool, file, err) ||
         !open_private(file, &info, err))
         return false;
-    if (!has_room(file, &info, err) || !direct_open(&file->direct, worker.settings->direct_io,
-                                                    file->fd, O_RDWR, file->entry.head.size, err)) {
+    if (!has_room(file, &info, err) ||
+        !direct_open(&file->direct, request->worker->settings->direct_io, file->fd, O_RDWR,
+                     file->entry.head.size, err)) {
         unlinkat(place->folder, file->staged, 0);
         return false;
     }

@@ -81,8 +81,8 @@ static bool open_spool(struct receiver *receiver, struct error *err)
 {
     const struct tree *tree = &receiver->tree;
     struct spool *spool = &receiver->spool;
-    const char *node = worker.settings->node_name;
-    const struct spool_user user = {.state_dir = worker.settings->state_dir,
+    const char *node = receiver->stream.worker->settings->node_name;
+    const struct spool_user user = {.state_dir = receiver->stream.worker->settings->state_dir,
                                     .transfer = tree->plan.transfer,
                                     .owner = hash_bytes(node, strlen(node), tree->plan.transfer),
                                     .user = receiver->stream.as_user ? tree->plan.actor.user : "",
@@ -158,7 +158,7 @@ static void reply(struct task *task)
     if (request->frame.type == FRAME_END && request->reply.outcome != OUTCOME_CORRUPT)
         stream_end(&receiver->stream, NULL);
     if (request->reply.outcome != OUTCOME_CORRUPT)
-        worker.bytes_received += request->content;
+        request->worker->bytes_received += request->content;
     append_warnings(receiver, request);
     wire_reply(request);
 }
@@ -219,13 +219,14 @@ static void release(struct stream *stream)
     root_close(&receiver->tree.root);
 }
 
-struct stream *receiver_new(const struct start *start)
+struct stream *receiver_new(struct worker *worker, const struct start *start)
 {
     static const struct stream_ops ops = {pump, serve, describe, release};
     struct receiver *receiver = calloc(1, sizeof *receiver);
     if (!receiver)
         return NULL;
     receiver->stream.ops = &ops;
+    receiver->stream.worker = worker;
     tree_init(&receiver->tree, start);
     receiver->warnings = WARNINGS_NONE;
     receiver->forecast = (struct forecast){.lock = PTHREAD_MUTEX_INITIALIZER};

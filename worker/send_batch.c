@@ -93,7 +93,7 @@ static bool pack_entry(struct slot *slot, struct cursor *cursor, struct entry *e
     entry->data = NULL;
 
     size_t size = entry_size(entry);
-    bool fits = slot->frame.length + size <= worker.chunk_size;
+    bool fits = slot->frame.length + size <= slot->worker->chunk_size;
     bool good = !opens || fd >= 0;
     if (file && good && fits) {
         uint8_t *data = slot->payload + slot->frame.length + size - walked_size;
@@ -130,7 +130,7 @@ static bool pack_checksum(struct slot *slot, struct cursor *cursor, struct entry
     struct attributes attributes;
     struct error err;
     double wait;
-    if (slot->frame.length + entry_size(entry) + sizeof checksum > worker.chunk_size)
+    if (slot->frame.length + entry_size(entry) + sizeof checksum > slot->worker->chunk_size)
         return false;
     int fd = entry->head.type == ENTRY_FILE && entry->head.size <= SMALL_FILE
                  ? source_open_entry(source, cursor, &opened, &attributes, &wait, NULL, &err)
@@ -332,7 +332,7 @@ static void gather_then(struct task *task)
     sender->gathered_all = result == RECORD_LAST;
     if (result == RECORD_NOT_YET)
         sender->gather_at =
-            worker.now +
+            slot->worker->now +
             (slot->manifest_size ? FEED_POLL_SECONDS : pause_after_look(task, FEED_POLL_SECONDS));
     slot->frame.offset = slot->frame.span = 0;
     take_batch(slot);
@@ -341,6 +341,6 @@ static void gather_then(struct task *task)
 void batch_gather(struct slot *slot)
 {
     sender_of(slot)->gathering = true;
-    slot->frame.span = pace_chunk(&sender_of(slot)->bucket);
+    slot->frame.span = pace_chunk(&slot->worker->pace, &sender_of(slot)->bucket);
     sender_work(slot, NULL, gather_work, gather_then);
 }

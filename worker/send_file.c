@@ -150,7 +150,7 @@ static void give_up_or_repeat(struct sender *sender, struct outfile *file)
             file->entry.head.flags &= (uint8_t)~ENTRY_COMPARE;
         file->phase = FILE_CLOSED;
         file->grew = file->confirming = awaits_confirming(file);
-        file->not_before = worker.now + (file->err.code ? 0.1 * file->tries : 0);
+        file->not_before = sender->stream.worker->now + (file->err.code ? 0.1 * file->tries : 0);
         file->tries -= !file->err.code;
         file->err.code = STATUS_OK;
         file->differs = false;
@@ -272,12 +272,13 @@ static void seek_work(struct task *task)
 /* A relay polls its copy at a quarter of the time between the last two pieces. */
 static void pace_relay(struct outfile *file, const struct task *look)
 {
+    double now = look->stream->worker->now;
     if (file->data_end > file->offset) {
-        file->growth_gap = file->grew_at != 0 ? worker.now - file->grew_at : 0;
-        file->grew_at = worker.now;
+        file->growth_gap = file->grew_at != 0 ? now - file->grew_at : 0;
+        file->grew_at = now;
     } else {
         double least = fmax(RELAY_POLL_SECONDS, fmin(file->growth_gap / 4, RELAY_LONGEST_POLL));
-        file->not_before = worker.now + pause_after_look(look, least);
+        file->not_before = now + pause_after_look(look, least);
     }
 }
 
@@ -336,8 +337,8 @@ static void open_work(struct task *task)
         return;
     }
     posix_fadvise(file->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
-    if (!direct_open(&file->direct, worker.settings->direct_io, file->fd, O_RDONLY, entry.head.size,
-                     &slot->err))
+    if (!direct_open(&file->direct, slot->worker->settings->direct_io, file->fd, O_RDONLY,
+                     entry.head.size, &slot->err))
         return;
     if (sender->source.tree.plan.options.kind == KIND_VERIFY)
         direct_pass_cache(&file->direct, file->fd);
@@ -376,7 +377,7 @@ static void open_then(struct task *task)
     if (file->wait > 0 && (sender->source.follows || file->waits++ < MOST_FILE_WAITS)) {
         slot->err.code = STATUS_OK;
         file->tries--;
-        let_go(slot)->not_before = worker.now + file->wait;
+        let_go(slot)->not_before = slot->worker->now + file->wait;
     } else if (slot->err.code) {
         give_up_or_repeat(sender, let_go(slot));
     } else if (is_only_tried(sender, file)) {
@@ -399,7 +400,7 @@ static void skip_other_stripes(const struct tree *tree, struct outfile *file)
 static void start_chunk(struct slot *slot, struct outfile *file)
 {
     struct sender *sender = sender_of(slot);
-    size_t chunk = pace_chunk(&sender->bucket);
+    size_t chunk = pace_chunk(&sender->stream.worker->pace, &sender->bucket);
     slot->frame.span = MIN(chunk - file->offset % chunk, file->data_end - file->offset);
     file->offset += slot->frame.span;
     sender_work(slot, file->direct.cold ? &sender->direct_readers : &sender->readers, chunk_work,
@@ -410,8 +411,8 @@ static bool step(struct sender *sender, struct outfile *file)
 {
     if (file->exclusive || file->phase == FILE_CLOSING)
         return false;
-    if (worker.now < file->not_before) {
-        wake_by(file->not_before);
+    if (sender->stream.worker->now < file->not_before) {
+        wake_by(sender->stream.worker, file->not_before);
         return false;
     }
     skip_other_stripes(&sender->source.tree, file);

@@ -19,8 +19,8 @@ enum {
 
 static void spend(struct slot *slot, enum wait_stage stage)
 {
-    sender_of(slot)->slot_seconds[stage] += worker.now - slot->since;
-    slot->since = worker.now;
+    sender_of(slot)->slot_seconds[stage] += slot->worker->now - slot->since;
+    slot->since = slot->worker->now;
 }
 
 static bool goes_on(struct slot *slot)
@@ -50,13 +50,13 @@ bool sender_worked(struct slot *slot)
 bool sender_replied(struct slot *slot, const struct frame *reply, const uint8_t *payload)
 {
     struct sender *sender = sender_of(slot);
-    double busy = fmin(reply->busy_us / 1e6, worker.now - slot->since);
+    double busy = fmin(reply->busy_us / 1e6, sender->stream.worker->now - slot->since);
     sender->slot_seconds[WAIT_DESTINATION] += busy;
     slot->since += busy;
     spend(slot, WAIT_TRANSPORT);
     sender->resent += slot->resends;
     sender->bytes_sent += (uint64_t)slot->resends * slot->content;
-    worker.bytes_sent += (uint64_t)slot->resends * slot->content;
+    sender->stream.worker->bytes_sent += (uint64_t)slot->resends * slot->content;
     slot->content = 0;
     slot->err_is_own = false;
     slot->err.code = STATUS_OK;
@@ -73,7 +73,7 @@ bool sender_replied(struct slot *slot, const struct frame *reply, const uint8_t 
 static void send_now(struct slot *slot)
 {
     sender_of(slot)->bytes_sent += slot->content;
-    worker.bytes_sent += slot->content;
+    slot->worker->bytes_sent += slot->content;
     wire_call(slot, slot->when_replied);
 }
 
@@ -82,8 +82,10 @@ void sender_send(struct slot *slot, size_t bytes, slot_reply_fn *replied)
     struct sender *sender = sender_of(slot);
     slot->content = bytes;
     slot->when_replied = replied;
-    slot->due = bytes ? pace_book(&sender->bucket, bytes) : 0;
-    if (slot->due > worker.now)
+    slot->due = bytes ? pace_book(&sender->stream.worker->pace, &sender->bucket, bytes,
+                                  sender->stream.worker->now)
+                      : 0;
+    if (slot->due > sender->stream.worker->now)
         DL_APPEND(sender->held, slot);
     else
         send_now(slot);
@@ -96,8 +98,8 @@ static unsigned send_due(struct sender *sender)
     unsigned count = 0;
     DL_FOREACH_SAFE(sender->held, slot, after) {
         spend(slot, WAIT_THROTTLE);
-        if (slot->due > worker.now && !sender->stream.ending) {
-            wake_by(slot->due);
+        if (slot->due > sender->stream.worker->now && !sender->stream.ending) {
+            wake_by(sender->stream.worker, slot->due);
             count++;
             continue;
         }
@@ -206,7 +208,7 @@ static void take_census(struct sender *sender)
     bool needed =
         sends_ahead(sender) ? sender->source.tree.plan.stripe == 0 : !sender->gathered_all;
     if (!needed || sender->source.follows || sender->census.busy || sender->census.finished ||
-        worker.now - sender->started_at < CENSUS_AFTER_SECONDS)
+        sender->stream.worker->now - sender->started_at < CENSUS_AFTER_SECONDS)
         return;
     if (!sender->census.walk)
         sender->census.walk = walk_new(&sender->source.tree, &sender->source.excludes);
@@ -219,7 +221,7 @@ static void open_work(struct task *task)
 {
     struct sender *sender = (struct sender *)task->stream;
     if (stream_enter_user(task->stream, &sender->source.tree.plan.actor, &sender->opening) &&
-        source_open(&sender->source, worker.settings->state_dir, &sender->opening))
+        source_open(&sender->source, sender->stream.worker->settings->state_dir, &sender->opening))
         sender->opening.code = STATUS_OK;
 }
 
@@ -250,8 +252,8 @@ static bool may_gather(struct sender *sender)
 {
     if (sender->gathering || sender->gathered_all || sender->waiting_count > MOST_WAITING_FILES)
         return false;
-    if (worker.now < sender->gather_at) {
-        wake_by(sender->gather_at);
+    if (sender->stream.worker->now < sender->gather_at) {
+        wake_by(sender->stream.worker, sender->gather_at);
         return false;
     }
     if (sender->carries && sender->carried.head.type == ENTRY_HARDLINK && !sender->links_allowed)
@@ -307,11 +309,11 @@ static void share_out_time(struct sender *sender)
     for (int stage = 0; stage < WAIT_STAGES; stage++)
         sum += sender->slot_seconds[stage];
     for (int stage = 0; stage < WAIT_STAGES && sum > 0; stage++) {
-        sender->seconds[stage] +=
-            (worker.now - sender->seconds_until) * sender->slot_seconds[stage] / sum;
+        sender->seconds[stage] += (sender->stream.worker->now - sender->seconds_until) *
+                                  sender->slot_seconds[stage] / sum;
         sender->slot_seconds[stage] = 0;
         if (stage == WAIT_STAGES - 1)
-            sender->seconds_until = worker.now;
+            sender->seconds_until = sender->stream.worker->now;
     }
 }
 
@@ -330,7 +332,7 @@ static json_t *describe(struct stream *stream)
                                 .again = sender->deferred && !sender->failed,
                                 .deleted = (int64_t)sender->deleted,
                                 .differences = (int64_t)sender->differences,
-                                .congested = pace_backing_off()};
+                                .congested = pace_backing_off(&sender->stream.worker->pace)};
     share_out_time(sender);
     memcpy(progress.seconds, sender->seconds, sizeof progress.seconds);
     warnings_sum(&sender->warnings, &sender->receiver_warnings, &progress);
@@ -354,7 +356,7 @@ static void release(struct stream *stream)
     source_close(&sender->source);
 }
 
-struct stream *sender_new(const struct start *start, struct file_list *list)
+struct stream *sender_new(struct worker *worker, const struct start *start)
 {
     static const struct stream_ops ops = {.pump = pump, .describe = describe, .release = release};
     struct sender *sender = calloc(1, sizeof *sender);
@@ -362,15 +364,16 @@ struct stream *sender_new(const struct start *start, struct file_list *list)
         return NULL;
     struct source *source = &sender->source;
     sender->stream.ops = &ops;
+    sender->stream.worker = worker;
     sender->warnings = WARNINGS_NONE;
     sender->receiver_warnings = WARNINGS_NONE;
-    sender->started_at = sender->seconds_until = worker.now;
-    sender->readers.width = MAX(1, worker.cores / 2);
+    sender->started_at = sender->seconds_until = sender->stream.worker->now;
+    sender->readers.width = MAX(1, sender->stream.worker->cores / 2);
     sender->direct_readers.width = DIRECT_DEPTH;
     sender->bucket.rate = start->send.rate_limit;
     tree_init(&source->tree, start);
-    source->tree.list = *list;
-    *list = (struct file_list){0};
+    source->tree.list = worker->next_list;
+    worker->next_list = (struct file_list){0};
     source->follows = start->send.follow;
     source->feed = RECORDS_CLOSED;
     for (size_t i = 0; i < start->send.exclude.count; i++)

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "worker/direct.h"
-#include "worker/pace.h"
 #include "worker/source.h"
 #include "worker/wire.h"
 

@@ -14,19 +14,15 @@ enum {
 };
 #define SENDER_END_SECONDS 1.0
 
-static struct stream *streams;
-static int top_priority;
-static struct file_list next_list;
-
 static bool receives(const struct stream *stream)
 {
     return stream->ops->serve;
 }
 
-static struct stream *find(uint64_t id)
+static struct stream *find(const struct worker *worker, uint64_t id)
 {
     struct stream *stream;
-    DL_SEARCH_SCALAR(streams, stream, id, id);
+    DL_SEARCH_SCALAR(worker->streams, stream, id, id);
     return stream;
 }
 
@@ -36,22 +32,23 @@ static void report_end(uint64_t id, json_t *progress, const struct error *err)
                                     "error", err->code ? error_to_json(err) : NULL));
 }
 
-void stream_take_files(const json_t *message)
+void stream_take_files(struct worker *worker, const json_t *message)
 {
     struct file_list page;
     struct error err;
     if (!codec_decode(&file_list_codec, message, &page, &err) ||
-        !file_list_add(&next_list, &page, &err))
+        !file_list_add(&worker->next_list, &page, &err))
         control_fail(&err);
 }
 
-static struct stream *transfer_stream_new(const json_t *message, struct error *err)
+static struct stream *transfer_stream_new(struct worker *worker, const json_t *message,
+                                          struct error *err)
 {
     struct start start;
     if (!codec_decode(&start_codec, message, &start, err))
         return NULL;
     struct stream *stream =
-        start.role == ROLE_SEND ? sender_new(&start, &next_list) : receiver_new(&start);
+        start.role == ROLE_SEND ? sender_new(worker, &start) : receiver_new(worker, &start);
     if (stream) {
         const char *user = start.plan.actor.user;
         stream->payer = *user ? hash_bytes(user, strlen(user), 0) : 0;
@@ -59,24 +56,25 @@ static struct stream *transfer_stream_new(const json_t *message, struct error *e
         COPY_TEXT(stream->export, start.export);
         stream->route = hash_bytes(start.export, strlen(start.export), path_hash(start.far_export));
     }
-    strings_free(&next_list.files);
+    strings_free(&worker->next_list.files);
     codec_clear(&start_codec, &start);
     return stream;
 }
 
-void stream_start(json_t *message)
+void stream_start(struct worker *worker, json_t *message)
 {
     struct error err = {STATUS_NO_MEMORY, "out of memory"};
     bool transfers = choice_index(ROLE_CHOICES, text_at(message, "role")) >= 0;
-    struct stream *stream = transfers ? transfer_stream_new(message, &err) : probe_new(message);
+    struct stream *stream =
+        transfers ? transfer_stream_new(worker, message, &err) : probe_new(worker, message);
     if (!stream) {
         report_end(hex_at(message, "id"), NULL, &err);
         return;
     }
     stream->id = hex_at(message, "id");
     stream->priority = (int)int_at(message, "priority");
-    stream->storage.since = worker.now;
-    DL_PREPEND(streams, stream);
+    stream->storage.since = worker->now;
+    DL_PREPEND(worker->streams, stream);
 }
 
 bool stream_enter_user(struct stream *stream, const struct actor *actor, struct error *err)
@@ -84,7 +82,7 @@ bool stream_enter_user(struct stream *stream, const struct actor *actor, struct 
     if (!stream->as_user)
         return true;
     struct user *user = malloc(sizeof *user);
-    if (!(user || fail_memory(err)) || !user_find(actor, worker.settings, user, err) ||
+    if (!(user || fail_memory(err)) || !user_find(actor, stream->worker->settings, user, err) ||
         !user_enter(user, err)) {
         free(user);
         return false;
@@ -100,7 +98,7 @@ void stream_end(struct stream *stream, const struct error *err)
     stream->ending = true;
     if (err) {
         stream->err = *err;
-        liveness_ping_soon(); /* its absence from the next ping ends the other side */
+        liveness_ping_soon(stream->worker); /* its absence from the next ping ends the other side */
     }
 }
 
@@ -111,30 +109,30 @@ bool stream_is_live(const struct stream *stream, struct error *err)
     return !stream->ending || fail(err, stopped.code, "%s", stopped.detail);
 }
 
-void stream_abort(uint64_t id)
+void stream_abort(const struct worker *worker, uint64_t id)
 {
-    struct stream *stream = find(id);
+    struct stream *stream = find(worker, id);
     if (stream)
         stream_end(stream, &stopped);
 }
 
-void streams_abort_all(void)
+void streams_abort_all(const struct worker *worker)
 {
-    for (struct stream *stream = streams; stream; stream = stream->next)
+    for (struct stream *stream = worker->streams; stream; stream = stream->next)
         stream_end(stream, &stopped);
 }
 
-bool streams_exist(void)
+bool streams_exist(const struct worker *worker)
 {
     const struct stream *stream;
-    DL_SEARCH_SCALAR(streams, stream, reported, false);
+    DL_SEARCH_SCALAR(worker->streams, stream, reported, false);
     return stream;
 }
 
-bool streams_have_task_older(double seconds)
+bool streams_have_task_older(const struct worker *worker, double seconds)
 {
-    for (const struct stream *stream = streams; stream; stream = stream->next)
-        if (stream->tasks && worker.now - stream->tasks->started_at > seconds)
+    for (const struct stream *stream = worker->streams; stream; stream = stream->next)
+        if (stream->tasks && worker->now - stream->tasks->started_at > seconds)
             return true;
     return false;
 }
@@ -143,7 +141,8 @@ bool streams_have_task_older(double seconds)
 
 static double idle_seconds(const struct stream *stream)
 {
-    return worker.now - fmax(stream->storage.since, stream->replies.since);
+    const struct worker *worker = stream->worker;
+    return worker->now - fmax(stream->storage.since, stream->replies.since);
 }
 
 static void report_once(struct stream *stream)
@@ -163,7 +162,7 @@ static void release_then(struct task *task)
 {
     struct stream *stream = task->stream;
     report_once(stream);
-    DL_DELETE(streams, stream);
+    DL_DELETE(stream->worker->streams, stream);
     free(stream->user);
     free(stream);
 }
@@ -175,7 +174,7 @@ static void release_then(struct task *task)
  */
 static void wind_down(struct stream *stream)
 {
-    double patience = worker.settings->stall_timeout;
+    double patience = stream->worker->settings->stall_timeout;
     if (stream->state == STREAM_RUNNING) {
         stream->state = STREAM_DRAINING;
         stream->last_progress = stream->ops->describe(stream);
@@ -191,37 +190,38 @@ static void wind_down(struct stream *stream)
         report_once(stream);
 }
 
-/* A buffer or a thread that is stuck in a file system can be had again only in a new worker. */
-static void check_leftovers(void)
+/* A buffer or a thread that is stuck in a file system can be had again only in a new worker-> */
+static void check_leftovers(struct worker *worker)
 {
     unsigned slots = 0, tasks = 0;
-    for (const struct stream *stream = streams; stream; stream = stream->next) {
-        if (!stream->reported || idle_seconds(stream) <= worker.settings->stall_timeout)
+    for (const struct stream *stream = worker->streams; stream; stream = stream->next) {
+        if (!stream->reported || idle_seconds(stream) <= worker->settings->stall_timeout)
             continue;
         tasks += stream->storage.count;
         /* Each task of a receiver that has begun holds one of the peer's slots. */
         slots += receives(stream) && stream->heard ? stream->storage.count : stream->slots;
     }
     if (slots > MOST_STUCK_SLOTS || tasks >= MOST_STUCK_TASKS)
-        progress_fail("attempts that have ended are stuck in storage, and hold most of the lane");
+        progress_fail(worker,
+                      "attempts that have ended are stuck in storage, and hold most of the lane");
 }
 
 /* ---- Shares ---- */
 
-static unsigned slots_of_route(uint64_t route)
+static unsigned slots_of_route(const struct worker *worker, uint64_t route)
 {
     unsigned slots = 0;
-    for (const struct stream *stream = streams; stream; stream = stream->next)
+    for (const struct stream *stream = worker->streams; stream; stream = stream->next)
         slots += stream->route == route ? stream->slots : 0;
     return slots;
 }
 
 /* 0 unless another user sends too. */
-static unsigned contested_slots(uint64_t payer)
+static unsigned contested_slots(const struct worker *worker, uint64_t payer)
 {
     unsigned slots = 0;
     bool contested = false;
-    for (const struct stream *stream = streams; stream; stream = stream->next) {
+    for (const struct stream *stream = worker->streams; stream; stream = stream->next) {
         slots += stream->payer == payer ? stream->slots : 0;
         contested |= stream->payer != payer && !receives(stream) && !stream->ending;
     }
@@ -236,35 +236,38 @@ static unsigned contested_slots(uint64_t payer)
  */
 bool stream_allowance(const struct stream *stream)
 {
-    unsigned left = slots_free(), held = stream->slots;
-    if (stream->ending || held >= left || contested_slots(stream->payer) >= left ||
-        (held && stream->priority < top_priority))
+    const struct worker *worker = stream->worker;
+    unsigned left = slots_free(worker->wire), held = stream->slots;
+    if (stream->ending || held >= left || contested_slots(worker, stream->payer) >= left ||
+        (held && stream->priority < worker->top_priority))
         return false;
-    return left > WIRE_SLOTS / 4 || slots_of_route(stream->route) < (held ? 3 : 7) * left;
+    return left > WIRE_SLOTS / 4 || slots_of_route(worker, stream->route) < (held ? 3 : 7) * left;
 }
 
 static bool storage_is_stalled(const struct stream *stream)
 {
-    return wait_seconds(&stream->storage, worker.now) > worker.settings->stall_timeout;
+    const struct worker *worker = stream->worker;
+    return wait_seconds(&stream->storage, worker->now) > worker->settings->stall_timeout;
 }
 
 /* Which end's storage a sender has waited for, with nothing completing, for stall_timeout. */
 static const char *stalled_end(const struct stream *stream)
 {
-    double timeout = worker.settings->stall_timeout;
+    const struct worker *worker = stream->worker;
+    double timeout = worker->settings->stall_timeout;
     if (storage_is_stalled(stream))
         return "source";
-    if (wait_seconds(&stream->replies, worker.now) > timeout && !liveness_in_doubt())
+    if (wait_seconds(&stream->replies, worker->now) > timeout && !liveness_in_doubt(worker))
         return "destination";
     return NULL;
 }
 
-static void find_top_priority(void)
+static void find_top_priority(struct worker *worker)
 {
-    top_priority = INT_MIN;
-    for (const struct stream *stream = streams; stream; stream = stream->next)
+    worker->top_priority = INT_MIN;
+    for (const struct stream *stream = worker->streams; stream; stream = stream->next)
         if (!receives(stream) && !stream->ending && !stalled_end(stream))
-            top_priority = MAX(top_priority, stream->priority);
+            worker->top_priority = MAX(worker->top_priority, stream->priority);
 }
 
 /* ---- Each turn, and each request ---- */
@@ -272,18 +275,18 @@ static void find_top_priority(void)
 static void await_sender(struct stream *stream)
 {
     struct error err = {STATUS_LANE_FAILED, "the sender has stopped"};
-    if (idle_seconds(stream) <= worker.settings->stall_timeout)
+    if (idle_seconds(stream) <= stream->worker->settings->stall_timeout)
         return;
     if (stream->tasks)
         error_set(&err, STATUS_UNAVAILABLE, "the export '%s' does not answer", stream->export);
     stream_end(stream, &err);
 }
 
-void streams_pump(void)
+void streams_pump(struct worker *worker)
 {
     struct stream *stream;
-    find_top_priority();
-    DL_FOREACH(streams, stream) {
+    find_top_priority(worker);
+    DL_FOREACH(worker->streams, stream) {
         if (stream->state != STREAM_RELEASING)
             stream->ops->pump(stream);
         if (receives(stream) && !stream->heard && !stream->ending)
@@ -291,18 +294,18 @@ void streams_pump(void)
         if (stream->ending)
             wind_down(stream);
     }
-    if (streams) { /* each in turn has first pick of the free slots */
-        stream = streams;
-        DL_DELETE(streams, stream);
-        DL_APPEND(streams, stream);
+    if (worker->streams) { /* each in turn has first pick of the free slots */
+        stream = worker->streams;
+        DL_DELETE(worker->streams, stream);
+        DL_APPEND(worker->streams, stream);
     }
-    check_leftovers();
+    check_leftovers(worker);
 }
 
-size_t streams_name_senders(uint8_t *payload)
+size_t streams_name_senders(const struct worker *worker, uint8_t *payload)
 {
     size_t length = 0;
-    for (const struct stream *stream = streams; stream; stream = stream->next) {
+    for (const struct stream *stream = worker->streams; stream; stream = stream->next) {
         if (receives(stream) || stream->ending)
             continue;
         memcpy(payload + length, &stream->id, sizeof stream->id);
@@ -312,9 +315,9 @@ size_t streams_name_senders(uint8_t *payload)
 }
 
 /* Once its sender has begun, a receiver lives while the pings name it. */
-static void serve_ping(const struct inbound *request)
+static void serve_ping(const struct worker *worker, const struct inbound *request)
 {
-    for (struct stream *stream = streams; stream; stream = stream->next) {
+    for (struct stream *stream = worker->streams; stream; stream = stream->next) {
         bool named = false;
         for (size_t at = 0; at + sizeof stream->id <= request->frame.length;
              at += sizeof stream->id)
@@ -326,15 +329,15 @@ static void serve_ping(const struct inbound *request)
     }
 }
 
-void streams_serve(struct inbound *request)
+void streams_serve(struct worker *worker, struct inbound *request)
 {
     if (request->frame.type == FRAME_PROBE) {
-        worker.spin_until = worker.now + 0.002;
+        worker->spin_until = worker->now + 0.002;
     } else if (request->frame.type == FRAME_PING) {
         if (inbound_verify(request))
-            serve_ping(request);
+            serve_ping(worker, request);
     } else {
-        struct stream *stream = find(request->frame.stream);
+        struct stream *stream = find(worker, request->frame.stream);
         if (stream && receives(stream) && !stream->ending) {
             stream->heard = true;
             stream->ops->serve(stream, request);
@@ -353,10 +356,10 @@ static json_t *describe_sender(struct stream *stream)
     return json_pack("{so so*}", "id", json_hex(stream->id), "progress", progress);
 }
 
-json_t *streams_describe(void)
+json_t *streams_describe(const struct worker *worker)
 {
     json_t *list = json_array();
-    for (struct stream *stream = streams; stream; stream = stream->next)
+    for (struct stream *stream = worker->streams; stream; stream = stream->next)
         if (!receives(stream) && stream->state == STREAM_RUNNING)
             json_array_append_new(list, describe_sender(stream));
     return list;
@@ -370,10 +373,10 @@ static bool is_listed(const json_t *names, const char *name)
     return false;
 }
 
-json_t *streams_stalled_exports(void)
+json_t *streams_stalled_exports(const struct worker *worker)
 {
     json_t *names = json_array();
-    for (const struct stream *stream = streams; stream; stream = stream->next)
+    for (const struct stream *stream = worker->streams; stream; stream = stream->next)
         if (storage_is_stalled(stream) && !is_listed(names, stream->export))
             json_array_append_new(names, json_string(stream->export));
     return names;

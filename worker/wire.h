@@ -27,6 +27,7 @@ typedef void slot_reply_fn(struct slot *slot, const struct frame *reply, const u
 
 struct slot {
     struct task task;
+    struct worker *worker;
     struct stream *stream;
     struct frame frame;
     uint8_t *payload; /* chunk_size bytes */
@@ -55,6 +56,7 @@ struct slot {
 /* A request from the peer. Whoever is given it calls wire_reply once. */
 struct inbound {
     struct task task;
+    struct worker *worker;
     struct frame frame, reply;
     uint8_t *payload;       /* chunk_size bytes, whatever the frame's length */
     uint8_t *reply_payload; /* REPLY_ROOM bytes */
@@ -66,34 +68,34 @@ struct inbound {
     struct cipher_tag tag; /* of the payload */
 };
 
-/* Maps the buffers, for the endpoint's options. */
-bool wire_allocate(struct endpoint_options *options, struct error *err);
+/* Maps the buffers, for the endpoint's options. NULL on failure. */
+struct wire *wire_new(struct worker *worker, struct endpoint_options *options, struct error *err);
 /* Has every frame encrypted. `asked` is whether this end asked for the lane. */
-bool wire_encrypt(const char *secret, bool asked, struct error *err);
+bool wire_encrypt(struct wire *wire, const char *secret, bool asked, struct error *err);
 /* Posts the receives. */
-void wire_start(void);
-void wire_free(void);
+void wire_start(struct wire *wire);
+void wire_free(struct wire *wire);
 /*
  * Handles what arrives within that many polls, and sends what waits. Returns whether anything
  * happened.
  */
-bool wire_turn(unsigned polls);
+bool wire_turn(struct wire *wire, unsigned polls);
 /* The requests, of either end, that have crossed the lane and wait for the receiver's storage. */
-unsigned wire_backlog(void);
+unsigned wire_backlog(const struct wire *wire);
 /* When the last message came from the peer; 0 if none has. */
-double wire_heard_at(void);
+double wire_heard_at(const struct wire *wire);
 
 /* The bulk messages of one direction. An inward one is known to wait once a later one has come. */
 struct bulk {
     struct wait wait;
     uint64_t delivered;
 };
-const struct bulk *wire_bulk(enum direction direction);
+const struct bulk *wire_bulk(const struct wire *wire, enum direction direction);
 
 /* NULL if none is free. */
 struct slot *slot_take(struct stream *stream);
 void slot_release(struct slot *slot);
-unsigned slots_free(void);
+unsigned slots_free(const struct wire *wire);
 /*
  * Any thread that has the slot: sets the frame's type, length and checksum. An encrypted lane's
  * payload cannot be read after that.
@@ -113,6 +115,6 @@ void inbound_gone(struct inbound *request);
 void wire_reply(struct inbound *request);
 
 /* The slot for pings, beside the others, or NULL while a ping is out. */
-struct slot *ping_slot(void);
+struct slot *ping_slot(struct wire *wire);
 /* For how long a ping has been out with no reply of any kind. */
-double wire_silence(void);
+double wire_silence(const struct wire *wire);
