@@ -6,101 +6,89 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The kernel writes white space and backslashes as \ooo. */
-static void take_field(char **rest, char *field, size_t size)
+/* Decodes the next field where it is. The kernel writes white space and backslashes as \ooo. */
+static const char *take_field(char **rest)
 {
-    size_t used = 0;
-    for (const char *at = strsep(rest, " "); at && *at && used + 1 < size; at++) {
+    char *field = strsep(rest, " "), *end = field;
+    if (!field)
+        return "";
+    for (const char *at = field; *at; at++) {
         bool escaped = *at == '\\' && strspn(at + 1, "01234567") >= 3;
-        field[used++] = *at;
-        if (escaped) {
-            field[used - 1] = (char)strtol((char[]){at[1], at[2], at[3], '\0'}, NULL, 8);
-            at += 3;
-        }
+        *end++ = (char)(escaped ? strtol((char[]){at[1], at[2], at[3], '\0'}, NULL, 8) : *at);
+        at += escaped ? 3 : 0;
     }
-    field[used] = '\0';
+    *end = '\0';
+    return field;
 }
 
-bool mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg)
+static void parse_line(struct mount *mount, char *rest)
 {
+    mount->line = rest;
+    mount->id = strtol(take_field(&rest), NULL, 10);
+    mount->parent = strtol(take_field(&rest), NULL, 10);
+    mount->device = take_field(&rest);
+    mount->root = take_field(&rest);
+    mount->point = take_field(&rest);
+    rest = rest ? strstr(rest, " - ") : NULL;
+    rest = rest ? rest + strlen(" - ") : NULL;
+    mount->type = take_field(&rest);
+    mount->source = take_field(&rest);
+}
+
+bool mounts_read(struct mounts *mounts, struct error *err)
+{
+    *mounts = (struct mounts){0};
     FILE *table = fopen("/proc/self/mountinfo", "re");
-    struct mount mount;
-    char *line = NULL, *rest;
-    for (size_t room = 0; table && getline(&line, &room, table) > 0;) {
-        mount.id = strtol(line, &rest, 10);
-        mount.parent = strtol(rest, &rest, 10);
-        rest++;
-        take_field(&rest, mount.device, sizeof mount.device);
-        take_field(&rest, mount.root, sizeof mount.root);
-        take_field(&rest, mount.point, sizeof mount.point);
-        rest = rest ? strstr(rest, " - ") : NULL;
-        rest = rest ? rest + strlen(" - ") : NULL;
-        take_field(&rest, mount.type, sizeof mount.type);
-        take_field(&rest, mount.source, sizeof mount.source);
-        visit(arg, &mount);
+    char *line = NULL;
+    for (size_t room = 0; table && getline(&line, &room, table) > 0; line = NULL, room = 0) {
+        struct mount *mount = LIST_APPEND(mounts->list);
+        if (!mount)
+            break;
+        parse_line(mount, line);
     }
-    bool whole = table && feof(table);
+    bool whole = (table && feof(table)) || fail_errno(err, "cannot read the table of mounts");
     free(line);
     if (table)
         fclose(table);
     return whole;
 }
 
-/* The mounts on the way to a path, hidden ones too. */
-struct on_the_way {
-    const char *path;
-    struct {
-        long id, parent;
-        size_t length;
-    } mounts[256];
-    size_t count;
-};
-
-static void take_if_on_the_way(void *arg, const struct mount *mount)
+void mounts_free(struct mounts *mounts)
 {
-    struct on_the_way *way = arg;
-    if (way->count < COUNT_OF(way->mounts) && path_within(way->path, mount->point)) {
-        way->mounts[way->count].id = mount->id;
-        way->mounts[way->count].parent = mount->parent;
-        way->mounts[way->count++].length = strlen(mount->point);
-    }
+    for (size_t i = 0; i < mounts->list.count; i++)
+        free(mounts->list.items[i].line);
+    free(mounts->list.items);
 }
 
 /*
  * It follows the table down from the top, since /proc/self/fdinfo is closed to a thread that acts
  * as a user. Of two mounts on one parent, the one nearer the top hides the other.
  */
-long mount_id(const char *path)
+const struct mount *mounts_find(const struct mounts *mounts, const char *path)
 {
-    struct on_the_way way = {.path = path};
-    long id = -1;
-    mounts_visit(take_if_on_the_way, &way);
-    for (size_t step = 0; step < way.count; step++) {
-        size_t next = way.count;
-        for (size_t i = 0; i < way.count; i++)
-            if ((!step || (way.mounts[i].parent == id && way.mounts[i].id != id)) &&
-                (next == way.count || way.mounts[i].length < way.mounts[next].length))
-                next = i;
-        if (next == way.count)
+    const struct mount *found = NULL;
+    for (size_t step = 0; step < mounts->list.count; step++) {
+        const struct mount *next = NULL;
+        for (size_t i = 0; i < mounts->list.count; i++) {
+            const struct mount *mount = &mounts->list.items[i];
+            if ((!found || (mount->parent == found->id && mount != found)) &&
+                path_within(path, mount->point) &&
+                (!next || strlen(mount->point) < strlen(next->point)))
+                next = mount;
+        }
+        if (!next)
             break;
-        id = way.mounts[next].id;
+        found = next;
     }
-    return id;
+    return found;
 }
 
-static void take_if_wanted(void *arg, const struct mount *mount)
+static const struct mount *parent_of(const struct mounts *mounts, const struct mount *mount)
 {
-    struct mount *wanted = arg;
-    if (mount->id == wanted->id)
-        *wanted = *mount;
-}
-
-static bool read_mount(long id, struct mount *mount)
-{
-    mount->id = id;
-    *mount->point = '\0';
-    mounts_visit(take_if_wanted, mount);
-    return *mount->point;
+    for (size_t i = 0; i < mounts->list.count; i++)
+        if (mounts->list.items[i].id == mount->parent)
+            return &mounts->list.items[i];
+    return NULL;
 }
 
 /* What follows `folder` in `path`, without a leading slash; NULL if it lies elsewhere. */
@@ -121,13 +109,17 @@ static bool is_bound_onto_itself(const struct mount *mount, const struct mount *
 
 void root_find_mount(const struct root *root, char mount[PATH_MAX])
 {
-    struct mount found = {0}, parent = {0};
-    if (!read_mount(mount_id(root->folder), &found))
-        found = (struct mount){.point = "/"};
-    while (found.point[1] && read_mount(found.parent, &parent) &&
-           is_bound_onto_itself(&found, &parent))
+    struct mounts mounts;
+    mounts_read(&mounts, &(struct error){0});
+    const struct mount *found = mounts_find(&mounts, root->folder);
+    while (found && found->point[1]) {
+        const struct mount *parent = parent_of(&mounts, found);
+        if (!parent || !is_bound_onto_itself(found, parent))
+            break;
         found = parent;
-    snprintf(mount, PATH_MAX, "%s", found.point);
+    }
+    snprintf(mount, PATH_MAX, "%s", found ? found->point : "/");
+    mounts_free(&mounts);
 }
 
 bool fail_unmounted(struct error *err, const char *mount)

@@ -1,21 +1,29 @@
 /* Which mount a folder is on. It reads only /proc, so a hung mount cannot hold it. Any thread. */
 #pragma once
 
+#include "base/codec.h"
 #include "storage/confine.h"
 
 /* A line of /proc/self/mountinfo. */
 struct mount {
     long id, parent;
-    char device[32], type[64];
-    char source[PATH_MAX]; /* as given to mount(8) */
-    char root[PATH_MAX];   /* the folder of the file system that is mounted */
-    char point[PATH_MAX];
+    const char *device, *type;
+    const char *source; /* as given to mount(8) */
+    const char *root;   /* the folder of the file system that is mounted */
+    const char *point;
+    char *line; /* which holds the others */
 };
 
-/* False with errno if the table could not be read whole. */
-bool mounts_visit(void (*visit)(void *arg, const struct mount *mount), void *arg);
-/* The id of the mount that an absolute path with no symlink in it is on, or -1. */
-long mount_id(const char *path);
+/* The kernel writes the whole table anew for each reading, so a job reads it once. */
+struct mounts {
+    LIST_OF(mount) list;
+};
+
+/* The caller frees it, also after a failure. */
+bool mounts_read(struct mounts *mounts, struct error *err);
+void mounts_free(struct mounts *mounts);
+/* The mount that an absolute path with no symlink in it is on, or NULL. */
+const struct mount *mounts_find(const struct mounts *mounts, const char *path);
 
 /*
  * The mount point of an open root; "/" if that cannot be told. A folder that is bound onto itself,

@@ -23,15 +23,6 @@
 CODEC(position, FIELD(position, extents), FIELD(position, marks), FIELD(position, exists),
       FIELD(position, remote));
 
-struct search {
-    struct position *position;
-    char boot[64];
-    long mount;
-    char path[PATH_MAX]; /* absolute */
-    struct error *err;
-    bool ok;
-};
-
 /* It asks the server, since a client's cached times may be a minute old. 0 on failure. */
 static uint64_t mark_of(int fd, const char *name, struct statx *info)
 {
@@ -94,33 +85,39 @@ static const char *name_volume(const struct mount *mount, const char *boot, char
     return "";
 }
 
-static void add_extent(struct search *search, const struct mount *mount, const char *rest)
+static bool add_extent(struct position *position, const struct mount *mount, const char *boot,
+                       const char *rest, struct error *err)
 {
     char volume[2 * PATH_MAX], extent[4 * PATH_MAX];
-    const char *served = name_volume(mount, search->boot, volume, sizeof volume);
+    const char *served = name_volume(mount, boot, volume, sizeof volume);
     snprintf(extent, sizeof extent, "%016" PRIx64 "/%s/%s/%s", XXH3_64bits(volume, strlen(volume)),
              served, mount->root, rest);
     /* This fails only for a path that is too long to use, which then overlaps nothing. */
     path_clean(extent, &(struct error){0});
-    search->ok &= strings_add(&search->position->extents, extent, strlen(extent), search->err);
+    return strings_add(&position->extents, extent, strlen(extent), err);
 }
 
-static void add_own_mount(void *arg, const struct mount *mount)
+/* Adds the mount that an absolute path is on, and then those below it. */
+static bool add_extents(struct position *position, const char *path, struct error *err)
 {
-    struct search *search = arg;
-    if (mount->id != search->mount || !path_within(search->path, mount->point))
-        return;
-    add_extent(search, mount, search->path + strlen(mount->point));
-    search->position->remote =
-        text_starts(mount->type, "fuse") ||
-        choice_index(SERVED_TYPES "|" CLUSTER_TYPES "|" OTHER_REMOTE_TYPES, mount->type) >= 0;
-}
-
-static void add_mount_below(void *arg, const struct mount *mount)
-{
-    struct search *search = arg;
-    if (path_within(mount->point, search->path) && strcmp(mount->point, search->path))
-        add_extent(search, mount, "");
+    char boot[64];
+    struct mounts mounts;
+    bool ok = mounts_read(&mounts, err) &&
+              file_read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot, err);
+    const struct mount *own = ok ? mounts_find(&mounts, path) : NULL;
+    if (own) {
+        ok = add_extent(position, own, boot, path + strlen(own->point), err);
+        position->remote =
+            text_starts(own->type, "fuse") ||
+            choice_index(SERVED_TYPES "|" CLUSTER_TYPES "|" OTHER_REMOTE_TYPES, own->type) >= 0;
+    }
+    for (size_t i = 0; own && ok && i < mounts.list.count; i++) {
+        const struct mount *mount = &mounts.list.items[i];
+        if (path_within(mount->point, path) && strcmp(mount->point, path))
+            ok = add_extent(position, mount, boot, "", err);
+    }
+    mounts_free(&mounts);
+    return ok;
 }
 
 /* Locates as much of `path` as has a parent that exists, and sets *rest to what follows. */
@@ -144,29 +141,23 @@ static bool locate_head(const struct root *root, const char *path, int flags, st
 bool position_find(const struct root *root, const char *path, int flags, struct position *position,
                    struct error *err)
 {
-    struct search search = {position, .err = err, .ok = true};
+    char absolute[2 * PATH_MAX];
     struct place place;
     const char *rest;
     if (!locate_head(root, path, flags, &place, &rest, err))
         return false;
     int fd = openat(place.folder, place.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    bool ok =
-        (fd >= 0 || errno == ENOENT || fail_errno(err, "%s", place.path)) &&
-        add_marks(position, place.folder, fd >= 0 ? place.name : ".", err) &&
-        path_join(place.path, place.path, rest, err) &&
-        file_read_text("/proc/sys/kernel/random/boot_id", search.boot, sizeof search.boot, err);
+    bool ok = (fd >= 0 || errno == ENOENT || fail_errno(err, "%s", place.path)) &&
+              add_marks(position, place.folder, fd >= 0 ? place.name : ".", err) &&
+              path_join(place.path, place.path, rest, err);
     position->exists = fd >= 0 && !*rest;
     close_fd(&fd);
     close_fd(&place.folder);
     if (!ok)
         return false;
-    snprintf(search.path, sizeof search.path, "%s%s%s", root->folder,
+    snprintf(absolute, sizeof absolute, "%s%s%s", root->folder,
              root->folder[1] && *place.path ? "/" : "", place.path);
-    search.mount = mount_id(search.path);
-    if (!mounts_visit(add_own_mount, &search) ||
-        (position->extents.count && !mounts_visit(add_mount_below, &search)))
-        return fail_errno(err, "cannot read the table of mounts");
-    return search.ok;
+    return add_extents(position, absolute, err);
 }
 
 bool position_same(const struct position *first, const struct position *second)

@@ -34,29 +34,20 @@ static void make_absolute(char absolute[PATH_MAX], const struct root *root, cons
     snprintf(absolute, PATH_MAX, "%s%s%s", root->folder, root->folder[1] && *path ? "/" : "", path);
 }
 
-struct barring {
-    struct strings *barred;
-    char top[PATH_MAX];
-    struct error *err;
-    bool ok;
-};
-
-static void bar_if_below(void *arg, const struct mount *mount)
-{
-    struct barring *barring = arg;
-    if (path_within(mount->point, barring->top))
-        barring->ok &=
-            strings_add(barring->barred, mount->point, strlen(mount->point), barring->err);
-}
-
 bool prune_bar_mounts(struct strings *barred, const struct root *root, const char *path,
                       struct error *err)
 {
-    struct barring barring = {barred, .err = err, .ok = true};
-    make_absolute(barring.top, root, path);
-    return (mounts_visit(bar_if_below, &barring) ||
-            fail_errno(err, "cannot read the table of mounts")) &&
-           barring.ok;
+    char top[PATH_MAX];
+    struct mounts mounts;
+    make_absolute(top, root, path);
+    bool ok = mounts_read(&mounts, err);
+    for (size_t i = 0; ok && i < mounts.list.count; i++) {
+        const char *point = mounts.list.items[i].point;
+        if (path_within(point, top))
+            ok = strings_add(barred, point, strlen(point), err);
+    }
+    mounts_free(&mounts);
+    return ok;
 }
 
 bool prune_may_remove(const struct strings *barred, const struct root *root, const char *path,
