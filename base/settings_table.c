@@ -79,11 +79,13 @@ const struct setting *setting_find(const char *key, struct error *err)
     for (char *at = wanted; *at; at++)
         *at = *at == '-' ? '_' : (char)tolower((unsigned char)*at);
 
-    const char *nearest = NULL;
-    unsigned least = UINT_MAX;
     FOR_EACH_SETTING(row) {
         if (!strcmp(row->key, wanted) || (row->singular && !strcmp(row->singular, wanted)))
             return row;
+    }
+    const char *nearest = NULL;
+    unsigned least = UINT_MAX;
+    FOR_EACH_SETTING(row) {
         unsigned distance = text_distance(wanted, row->key);
         if (distance < least) {
             least = distance;
