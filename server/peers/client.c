@@ -20,11 +20,14 @@ enum {
     IDLE_CONNECTIONS = 256
 };
 
+#define LONGEST_TURN_SECONDS 0.1
+
 struct call {
     struct call *prev, *next;
     char node[NAME_SIZE], method[NAME_SIZE];
     char *body;
-    double deadline;
+    double timeout;
+    double deadline; /* a value of `waited` */
     struct callback callback;
     int tries;
     struct cluster_keys keys;
@@ -44,7 +47,12 @@ static CURLM *multi;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct call *inbox;
 static bool running;
-static struct call *active; /* the thread's own */
+static struct call *active; /* the thread's own, like the next */
+/*
+ * The clock of the timeouts. A turn of the thread adds LONGEST_TURN_SECONDS at most: if it took
+ * longer, this node was short of cores, and its peers are not to blame.
+ */
+static double waited;
 
 static size_t collect(char *data, size_t one, size_t size, void *arg)
 {
@@ -124,7 +132,6 @@ static bool send_call(struct call *call, struct error *err)
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, call->headers);
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, call->body);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)fmax(1, 1e3 * (call->deadline - clock_now())));
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, collect_header);
@@ -235,16 +242,36 @@ static bool take_inbox(void)
     DL_FOREACH_SAFE(calls, call, after) {
         struct error err;
         DL_APPEND(active, call);
+        call->deadline = waited + call->timeout;
         if (!send_call(call, &err))
             finish(call, NULL, &err);
     }
     return still_running;
 }
 
+/* Fails the calls whose time is up. Returns how long the thread may sleep. */
+static double end_overdue(void)
+{
+    double pause = active ? LONGEST_TURN_SECONDS : 60;
+    struct call *call, *after;
+    DL_FOREACH_SAFE(active, call, after) {
+        if (call->deadline > waited) {
+            pause = fmin(pause, call->deadline - waited);
+            continue;
+        }
+        long sent = 0;
+        curl_easy_getinfo(call->easy, CURLINFO_REQUEST_SIZE, &sent);
+        snprintf(call->curl_error, sizeof call->curl_error, "timed out after %.3g s with no %s",
+                 call->timeout, sent ? "answer" : "connection");
+        complete(call, CURLE_OPERATION_TIMEDOUT);
+    }
+    return pause;
+}
+
 static void *run(void *arg)
 {
     pthread_setname_np(pthread_self(), "peers");
-    while (take_inbox()) {
+    for (double turned_at = clock_now(); take_inbox();) {
         int count;
         curl_multi_perform(multi, &count);
         for (CURLMsg *message; (message = curl_multi_info_read(multi, &count));) {
@@ -252,7 +279,10 @@ static void *run(void *arg)
             curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &ended);
             complete((struct call *)ended, message->data.result);
         }
-        curl_multi_poll(multi, NULL, 0, 60000, NULL);
+        curl_multi_poll(multi, NULL, 0, (int)ceil(1e3 * end_overdue()), NULL);
+        double now = clock_now();
+        waited += fmin(now - turned_at, LONGEST_TURN_SECONDS);
+        turned_at = now;
     }
     struct call *call, *after;
     DL_FOREACH_SAFE(active, call, after) {
@@ -268,8 +298,7 @@ void client_call(const char *node, const char *method, const json_t *args, doubl
     char *body = json_dumps(args, JSON_COMPACT);
     bool sent = false;
     if (call && body) {
-        *call =
-            (struct call){.body = body, .deadline = clock_now() + timeout, .callback = callback};
+        *call = (struct call){.body = body, .timeout = timeout, .callback = callback};
         COPY_TEXT(call->node, node);
         COPY_TEXT(call->method, method);
         signing_keys(&call->keys);

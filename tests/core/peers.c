@@ -90,3 +90,24 @@ TEST(the_cluster_key_changes_node_by_node_without_a_failed_call)
     expect(reload(both[1]), 200);
     expect_problem(ask_peer(both[1], "a"), 502, "cluster_key_mismatch", "cluster_key_file");
 }
+
+TEST(time_in_which_the_caller_did_not_run_is_not_held_against_its_peer)
+{
+    struct gateway *a = bare_gateway("a"), *b = bare_gateway("b");
+    gateway_link(a, b);
+    gateway_start(a);
+    gateway_start(b);
+    expect(ask_peer(a, "b"), 200);
+    kill(b->pid, SIGSTOP);
+    expect(get(a, "/v1/cluster/summary?wait=0"), 200);
+    WAIT_FOR(!shell("ss -Htn state established src %s:%d | grep -q '^[1-9]'", test_host(), b->port)
+                  .status);
+    kill(a->pid, SIGSTOP);
+    clock_sleep(3.1); /* the time that a peer has for its summary */
+    kill(a->pid, SIGCONT);
+    expect(get(a, "/v1/peers"), 200);
+    kill(b->pid, SIGCONT);
+    json_t *nodes = at(expect(get(a, "/v1/cluster/summary?wait=30"), 200), "nodes");
+    assert_string_equal(text_of(find_by(nodes, "name", "b"), "state"), "reachable");
+    assert_lacks(gateway_log(a), "timed out");
+}
