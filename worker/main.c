@@ -8,6 +8,7 @@
 #include "transport/output.h"
 #include "worker/worker.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -16,6 +17,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 static void load(struct worker *worker, const json_t *message)
 {
@@ -65,12 +67,27 @@ static void start_progress_thread(struct worker *worker)
     pthread_detach(thread);
 }
 
+/* libcurl's sockets survive exec, and would stay open here after the server had closed them. */
+static void close_inherited(void)
+{
+    DIR *list = opendir("/proc/self/fd");
+    if (!list)
+        return;
+    for (const struct dirent *item; (item = readdir(list));) {
+        int fd = (int)strtol(item->d_name, NULL, 10);
+        if (fd > WORKER_BUCKET && fcntl(fd, F_GETFD) == 0)
+            close(fd);
+    }
+    closedir(list);
+}
+
 int main(void)
 {
     if (fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC) != 0) {
         fputs("psmgate-worker is started by psmgate serve\n", stderr);
         return 2;
     }
+    close_inherited();
     /* The socket's end ends this process. One that is stopped must first be woken to see it. */
     prctl(PR_SET_PDEATHSIG, SIGCONT);
     struct worker worker = {.mailbox = MAILBOX_EMPTY};

@@ -40,6 +40,22 @@ TEST(fifty_killed_workers_leave_nothing_and_spare_the_files_of_others)
     assert_string_equal(read_text(foreign), "a job's segment");
 }
 
+TEST(a_worker_holds_none_of_its_servers_connections)
+{
+    struct cluster g = cluster_new("a,b");
+    cluster_start(g);
+    expect(probe(g.a, "b", "latency"), 200);
+    pid_t pids[8]; /* the second is the spare, which starts after the first call to b */
+    WAIT_FOR(gateway_children(g.a, pids, COUNT_OF(pids)) == 2);
+    for (size_t i = 0; i < 2; i++) {
+        /* Loading a transport comes after closing what was inherited. */
+        WAIT_FOR(strstr(read_text(format("/proc/%d/maps", (int)pids[i])), "psmgate-psm2"));
+        assert_string_equal(
+            must("cd /proc/%d/fd && find . -lname 'socket:*' ! -name '[012]'", (int)pids[i]),
+            "./3\n");
+    }
+}
+
 TEST(even_frozen_workers_die_with_their_server)
 {
     struct cluster g = cluster_new("a,b");
