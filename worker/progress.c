@@ -164,16 +164,20 @@ static void read_mail(struct worker *worker)
 /*
  * A long quiet stretches the default prog_interval: at 1,000 polls a second, a lane that only waits
  * takes over 1% of a core. A stream's waits add up along a chain of relays, so they are stretched
- * only while cores are short. A bulk message that is under way moves only while both ends poll.
+ * only while cores are short. A bulk message that is under way moves only while both ends poll, so
+ * its pauses are no longer than the wait for a core.
  */
 static double longest_pause(const struct worker *worker, double quiet)
 {
     double interval = (double)worker->settings->prog_interval / 1e6;
     if (worker->settings->origins[SETTING_prog_interval] != ORIGIN_DEFAULT ||
-        *worker->settings->prog_affinity || wire_bulk(worker->wire, OUTWARD)->wait.count ||
-        wire_bulk(worker->wire, INWARD)->wait.count)
+        *worker->settings->prog_affinity)
         return interval;
-    double stretched = streams_exist(worker) ? fmin(quiet / 8, 8 * worker->overslept) : quiet / 8;
+    double stretched = quiet / 8;
+    if (wire_bulk(worker->wire, OUTWARD)->wait.count || wire_bulk(worker->wire, INWARD)->wait.count)
+        stretched = fmin(stretched, worker->overslept);
+    else if (streams_exist(worker))
+        stretched = fmin(stretched, 8 * worker->overslept);
     return fmin(fmax(interval, stretched), LONGEST_PAUSE_SECONDS);
 }
 

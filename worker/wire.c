@@ -43,6 +43,7 @@ struct wire {
     uint32_t next_request; /* one above the highest number that has come */
     struct bulk progress[DIRECTIONS];
     double reply_at, heard_at;
+    bool worked; /* in this turn */
 
     bool encrypted;
     struct cipher_keys keys[DIRECTIONS];
@@ -356,6 +357,7 @@ static void parse(struct wire *wire, const struct completion *done, unsigned cha
     if (frame->slot >= ALL_SLOTS || frame->length > wire->worker->chunk_size)
         progress_fail(wire->worker, "a frame names a slot or a length that does not exist");
     wire->heard_at = wire->worker->now;
+    wire->worked |= frame->slot != WIRE_SLOTS; /* which is the pings' */
 }
 
 /* Small requests overtake bulk ones, so a gap in the numbers is bulk data on its way. */
@@ -375,6 +377,7 @@ static void note_arrival(struct wire *wire, uint32_t number, size_t length)
 
 static void on_bulk_sent(struct wire *wire)
 {
+    wire->worked = true;
     wire->bulk_in_flight--;
     wire->progress[OUTWARD].delivered++;
     wait_end(&wire->progress[OUTWARD].wait, wire->worker->now);
@@ -434,6 +437,7 @@ bool wire_turn(struct wire *wire, unsigned polls)
             wire->worker->endpoint->ops->poll(wire->worker->endpoint, done, COUNT_OF(done), &err);
     if (count < 0)
         progress_fail(wire->worker, err.detail);
+    wire->worked = false;
     for (int i = 0; i < count; i++) {
         if (done[i].context == &wire->bulk)
             on_bulk_sent(wire);
@@ -443,5 +447,5 @@ bool wire_turn(struct wire *wire, unsigned polls)
             on_reply(wire, done[i].context, &done[i]);
     }
     flush(wire);
-    return count > 0;
+    return wire->worked;
 }

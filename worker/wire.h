@@ -76,8 +76,8 @@ bool wire_encrypt(struct wire *wire, const char *secret, bool asked, struct erro
 void wire_start(struct wire *wire);
 void wire_free(struct wire *wire);
 /*
- * Handles what arrives within that many polls, and sends what waits. Returns whether anything
- * happened.
+ * Handles what arrives within that many polls, and sends what waits. Returns whether more than
+ * pings moved, since only then is more likely to follow at once.
  */
 bool wire_turn(struct wire *wire, unsigned polls);
 /* The requests, of either end, that have crossed the lane and wait for the receiver's storage. */

@@ -86,6 +86,7 @@ TEST(the_rest_route_around_a_frozen_relay_which_catches_up)
     cluster_set(g, "stall_timeout", "1.5");
     gateways_allow(WARN_LANE_FAILED);
     gateway_allow(g.b, "thread has not answered");
+    gateway_allow(g.b, "hangs for some of its files"); /* if it was frozen in a write */
     cluster_start(g);
     make_mixed_tree(in(g.a, "tree"), 12 * MIB, 1);
     json_t *transfer = submit_at(g.a, "a:data/tree", "b,c,d:data/tree", 8 * MIB);
