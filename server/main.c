@@ -160,7 +160,8 @@ static struct settings *load_settings(int argc, char **argv, struct error *err)
 static int exit_status_of(const struct error *err)
 {
     bool lasting = err->code == STATUS_INVALID || err->code == STATUS_NOT_FOUND ||
-                   err->code == STATUS_PERMISSION || err->code == STATUS_WRONG_TYPE;
+                   err->code == STATUS_PERMISSION || err->code == STATUS_WRONG_TYPE ||
+                   err->code == STATUS_TOO_LARGE;
     return lasting ? EXIT_USAGE : EXIT_FAILURE;
 }
 

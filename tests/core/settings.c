@@ -164,6 +164,8 @@ TEST(bad_flags_and_variables_stop_start_up)
     assert_contains(refusal("", "--export data=/nowhere"), "cannot use /nowhere");
     assert_contains(refusal("", "--peer b=ftp://b"), "not a URL");
     assert_contains(refusal("", "--peer 'n[1-2]=http://n:1'"), "{node}");
+    must("cd %s && umask 077 && seq 1000 >long", test_dir());
+    assert_contains(refusal("", format("--cluster-key-file %s/long", test_dir())), "longer than");
     must("printf 'window = 1\\n' | iconv -t UTF-16 >%s/wide.ini", test_dir());
     assert_contains(refusal("", format("--config %s/wide.ini", test_dir())), "UTF-8");
 }
