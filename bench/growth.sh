@@ -29,6 +29,12 @@ walk() {
     [[ $(jq -r .state <<<"$REPLY") == succeeded ]] || die "the walk failed: $REPLY"
 }
 
+# One copy takes too few of the kernel's ticks of 10 ms.
+copy_five_times() {
+    local copy
+    for copy in {1..5}; do transfer a "a:data/$1" "b:data/$1.$round.$copy"; done
+}
+
 for count in 20000 200000; do
     mkdir "$data/$count"
     (cd "$data/$count" && seq -f 'result-%06g.dat' $count | xargs touch)
@@ -50,14 +56,14 @@ for ((round = 0; round < ${ROUNDS:-3}; round++)); do
     for count in 20000 200000; do spend "pages$count" page_through $count; done
     spend plain walk ''
     spend excludes walk "${excludes#*, }"
-    for depth in 250 500; do spend "depth$depth" transfer a a:data/$depth "b:data/$depth.$round"; done
+    for depth in 250 500; do spend "depth$depth" copy_five_times $depth; done
 done
 ratio() { calc "$(median "$1") / $(median "$2")"; }
 figure "CPU to page through 200,000 entries" "$(median pages200000)" s
 target "that over the CPU for 20,000" "$(ratio pages200000 pages20000)" '<=' 15
 figure "CPU to walk 200,000 files with 100 excludes" "$(median excludes)" s
 target "that over the CPU with one" "$(ratio excludes plain)" '<=' 2
-figure "CPU to copy a tree 500 folders deep" "$(median depth500)" s
+figure "CPU to copy a tree 500 folders deep" "$(calc "$(median depth500) / 5")" s
 target "that over the CPU for 250" "$(ratio depth500 depth250)" '<=' 3
 
 address=${URL[a]#http://}

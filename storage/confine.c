@@ -58,18 +58,21 @@ bool path_within(const char *path, const char *folder)
 bool path_clean(char *path, struct error *err)
 {
     char *to = path;
-    for (const char *at = path; *(at += strspn(at, "/"));) {
-        size_t length = strcspn(at, "/");
-        if (length == 2 && !strncmp(at, "..", 2))
+    for (const char *at = path; *at; at += *at == '/') {
+        size_t length = 0; /* for a short name, a call of strcspn costs several times this loop */
+        while (at[length] && at[length] != '/')
+            length++;
+        if (length == 2 && at[0] == '.' && at[1] == '.')
             return fail(err, STATUS_PATH_ESCAPES,
                         "a path may not hold '..', which could escape the export");
         if (length > NAME_MAX)
             return fail(err, STATUS_INVALID, "a name is longer than the limit of %d bytes",
                         NAME_MAX);
-        if (length > 1 || *at != '.') {
+        if (length > 1 || (length && *at != '.')) {
             if (to > path)
                 *to++ = '/';
-            memmove(to, at, length);
+            if (to != at)
+                memmove(to, at, length);
             to += length;
         }
         at += length;
