@@ -7,7 +7,7 @@
 #include "server/fabric/judge.h"
 #include "server/fabric/neighbors.h"
 #include "server/journal/journal.h"
-#include "server/lanes/stalls.h"
+#include "server/lanes/lanes.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -320,9 +320,9 @@ json_t *doctor_health(void)
         review_unit(&review, snapshot->units[i]);
     for (size_t i = 0; i < MOST_LOST_UNITS; i++)
         review_lost(&review, &snapshot->lost[i]);
-    struct stall stalls[MOST_STALLS];
-    for (size_t i = 0, count = stalls_list(stalls); i < count; i++)
-        review_stall(&review, &stalls[i]);
+    struct stalls stalls = lanes_stalls();
+    for (size_t i = 0; i < stalls.count; i++)
+        review_stall(&review, &stalls.list[i]);
     review_storage(&review);
     const char *status = json_array_size(review.critical)   ? "critical"
                          : json_array_size(review.warnings) ? "warning"

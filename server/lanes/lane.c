@@ -8,7 +8,6 @@
 #include "server/events/events.h"
 #include "server/exports/exports.h"
 #include "server/fabric/rails.h"
-#include "server/lanes/stalls.h"
 #include "server/peers/peers.h"
 
 #include <math.h>
@@ -252,7 +251,9 @@ static void take_status(struct lane *lane, json_t *message)
     stats->bytes_received += (uint64_t)(status.bytes_received - lane->status.bytes_received);
     stats->chunks_corrupt += (uint64_t)(status.chunks_corrupt - lane->status.chunks_corrupt);
     lane->status = status;
-    stalls_note(lane->peer, lane->unit, message);
+    pthread_mutex_lock(&lane->owner->shown.lock);
+    stalls_note(&lane->owner->shown.stalls, lane->peer, lane->unit, message);
+    pthread_mutex_unlock(&lane->owner->shown.lock);
     note_stalled_exports(message);
     json_decref(lane->details);
     lane->details = json_incref(json_object_get(message, "details"));

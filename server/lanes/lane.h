@@ -112,6 +112,7 @@ struct lanes {
         struct lane_stats stats;
         struct error unready;
         struct last_probes *probes;
+        struct stalls stalls;
     } shown;
 };
 

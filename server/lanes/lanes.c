@@ -98,6 +98,14 @@ bool lanes_ready(struct error *err)
     return !err->code;
 }
 
+struct stalls lanes_stalls(void)
+{
+    pthread_mutex_lock(&instance.shown.lock);
+    struct stalls stalls = instance.shown.stalls;
+    pthread_mutex_unlock(&instance.shown.lock);
+    return stalls;
+}
+
 struct lane_stats lanes_stats(void)
 {
     pthread_mutex_lock(&instance.shown.lock);

@@ -3,6 +3,7 @@
 
 #include "base/callback.h"
 #include "base/settings.h"
+#include "server/lanes/stalls.h"
 
 bool lanes_start(const struct settings *settings, struct error *err);
 /* Ends every lane while the peers can still be told. Waits for that, briefly. */
@@ -32,6 +33,7 @@ struct lane_stats {
     uint64_t chunks_corrupt;             /* caught by a checksum and sent again */
 };
 struct lane_stats lanes_stats(void);
+struct stalls lanes_stalls(void);
 
 enum drain_change {
     DRAIN_SET,

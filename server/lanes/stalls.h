@@ -1,4 +1,4 @@
-/* Where bulk data was last seen stalled while pings passed, for the node's health. Any thread. */
+/* Where bulk data was last seen stalled while pings passed, for the node's health. */
 #pragma once
 
 #include "base/text.h"
@@ -16,6 +16,10 @@ struct stall {
     double seen_at; /* wall time */
 };
 
+struct stalls {
+    struct stall list[MOST_STALLS]; /* oldest first */
+    size_t count;
+};
+
 /* Takes in a worker's `status`. A stall is forgotten when bulk data goes the same way again. */
-void stalls_note(const char *peer, int unit, const json_t *status);
-size_t stalls_list(struct stall stalls[MOST_STALLS]);
+void stalls_note(struct stalls *stalls, const char *peer, int unit, const json_t *status);
