@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 enum {
-    MOST_PAGES = 512, /* of a chunk */
+    MOST_PAGES = 512,    /* of a chunk */
+    ASK_AGAIN = 8 << 20, /* bytes, in a part of a file that is not cached */
     FAR_BEYOND = 1 << 30
 };
 
@@ -77,8 +78,11 @@ ssize_t direct_read(struct direct *direct, int fd, void *buffer, size_t size, of
 {
     if (direct->fd < 0 || offset % DIRECT_ALIGNMENT)
         return read_at(fd, buffer, size, offset);
-    bool cached = direct->asks_cache && is_cached(fd, size, offset);
-    direct->cold = !cached;
+    /* Asking maps and unmaps the range, which interrupts every core that runs this process. */
+    bool asks = direct->asks_cache && (!direct->cold || offset % ASK_AGAIN == 0);
+    bool cached = asks && is_cached(fd, size, offset);
+    if (asks || !direct->asks_cache)
+        direct->cold = !cached;
     if (cached)
         return read_at(fd, buffer, size, offset);
     ssize_t count = pread(direct->fd, buffer, roundup(size, DIRECT_ALIGNMENT), offset);
