@@ -253,6 +253,14 @@ bool query_wait(struct request *request, double *seconds)
     return *seconds == 0 || request_hold(request);
 }
 
+void reply_too_large(struct request *request)
+{
+    reply_fail(request, STATUS_TOO_LARGE,
+               "the body is larger than the limit of %" PRId64 " bytes (max_body_size)%s",
+               api_settings()->max_body_size,
+               request->route->takes_list ? ", or of 32 MiB with a list of 'files'" : "");
+}
+
 json_t *request_json(struct request *request)
 {
     size_t size;
@@ -266,5 +274,9 @@ json_t *request_json(struct request *request)
         reply_fail(request, STATUS_MALFORMED_JSON,
                    "the body is not valid JSON: %s, at line %d, column %d", error.text, error.line,
                    error.column);
-    return json;
+    if (!json || size <= (size_t)api_settings()->max_body_size || json_object_get(json, "files"))
+        return json;
+    json_decref(json);
+    reply_too_large(request);
+    return NULL;
 }

@@ -74,7 +74,7 @@ bool query_bool(struct request *request, const char *name, bool *value);
 bool query_wait(struct request *request, double *seconds);
 /* Takes one of the places for waits and streams, until the request ends. */
 bool request_hold(struct request *request);
-/* The body as JSON, which the caller owns. */
+/* The body as JSON, which the caller owns. Only one with `files` may pass max_body_size. */
 json_t *request_json(struct request *request);
 
 /* State for a handler. `release` runs when the request has ended, however it ends. */
@@ -89,6 +89,7 @@ void reply_text(struct request *request, unsigned status, const char *type, cons
                 size_t size);
 void reply_empty(struct request *request, unsigned status);
 void reply_error(struct request *request, const struct error *err);
+void reply_too_large(struct request *request);
 void reply_fail(struct request *request, enum status code, const char *format, ...) PRINTF(3, 4);
 /* Takes `response`, which may be NULL if making it failed. `type` may be NULL. */
 void reply_response(struct request *request, unsigned status, const char *type,

@@ -62,14 +62,6 @@ static size_t body_limit(const struct request *request)
     return request->route->takes_list ? MAX(usual, LARGEST_LIST_BODY) : usual;
 }
 
-static void refuse_size(struct request *request)
-{
-    reply_fail(request, STATUS_TOO_LARGE,
-               "the body is larger than the limit of %" PRId64 " bytes (max_body_size)%s",
-               settings->max_body_size,
-               request->route->takes_list ? ", or of 32 MiB with a list of 'files'" : "");
-}
-
 /* Open routes do not count towards max_connections, so health checks work at the limit. */
 static bool count_as_busy(struct request *request)
 {
@@ -97,7 +89,7 @@ static bool admit(struct request *request)
     const char *length = request_header(request, "Content-Length");
     bool fits = !length || strtoull(length, NULL, 10) <= body_limit(request);
     if (!fits)
-        refuse_size(request);
+        reply_too_large(request);
     return fits;
 }
 
@@ -172,10 +164,8 @@ static void handle(struct request *request)
         return;
     request->handled = true;
     request_ref(request);
-    request->body_refused |= request->body_size > (size_t)settings->max_body_size &&
-                             !strstr(request->body ? request->body : "", "\"files\"");
     if (request->body_refused)
-        refuse_size(request);
+        reply_too_large(request);
     else
         request->route->handle(request);
 }

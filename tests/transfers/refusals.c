@@ -101,6 +101,9 @@ TEST(malformed_places_and_bodies)
     expect(send_json(g.a, "POST", "/v1/transfers", "[]"), 400);
     expect_problem(send_json(g.a, "POST", "/v1/transfers", "{'source':'%02000000d'}", 0), 413,
                    "too_large", "max_body_size");
+    expect_problem(
+        send_json(g.a, "POST", "/v1/transfers", "{'source':'%02000000d', 'job':'files'}", 0), 413,
+        "too_large", "max_body_size");
     assert_nothing_accepted(g);
 }
 
