@@ -254,7 +254,7 @@ components:
             files_failed: {type: integer, description: The sum over the destinations.}
             chunks_resent: {type: integer, description: Chunks that failed their checksum.}
             attempts: {type: integer, description: The most that any destination has needed.}
-            bytes_per_second: {type: [number, 'null'], description: 'Of late; at the end, over the whole run.'}
+            bytes_per_second: {type: [number, 'null'], description: 'Of late; at the end, over all the time that it ran, `earlier_seconds` included.'}
             files_per_second: {type: [number, 'null']}
             seconds_left: {type: [number, 'null']}
             congested: {type: boolean, description: Slowed down now by `congestion_backoff`.}
@@ -269,6 +269,7 @@ components:
             created_at: {$ref: '#/components/schemas/Time'}
             started_at: {$ref: '#/components/schemas/Time'}
             finished_at: {$ref: '#/components/schemas/Time'}
+            earlier_seconds: {type: number, description: 'How long it ran before its last retry, which sets `started_at` anew.'}
             errors: {type: array, items: {$ref: '#/components/schemas/FileNote'}, description: 'The first 1,000, and one for each failed node.'}
             skipped: {type: array, items: {$ref: '#/components/schemas/FileNote'}, description: 'Special files, which are not copied; the first 1,000.'}
             warnings:

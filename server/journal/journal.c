@@ -23,6 +23,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#define SYNC_COMMITS "PRAGMA synchronous = FULL;"
+
 static const double CHECK_SECONDS = 2, LONGEST_SILENCE = 30;
 
 struct entry {
@@ -30,6 +32,7 @@ struct entry {
     journal_fn *fn;
     json_t *args, *result;
     struct callback callback;
+    bool syncs;
     struct error err;
 };
 
@@ -48,6 +51,7 @@ static struct entry *waiting; /* while there are any, `batch` is submitted */
 
 static struct journal_files files = {.mark = -1};
 static bool seems_corrupt;
+static bool owes_sync; /* a commit has not been synced */
 static struct loop *watcher;
 static struct timer watch_timer;
 /* Under `lock`. Each error is STATUS_OK while there is none. */
@@ -229,11 +233,20 @@ static bool commit_changes(struct error *err)
 }
 
 /* With `damage`, only reading is allowed: a change would be lost at the next start. */
-static bool commit(bool changed, const struct error *damage, struct error *err)
+static bool commit(bool changed, bool syncs, const struct error *damage, struct error *err)
 {
-    if (changed && damage)
+    if (changed && damage) {
         *err = *damage;
-    return changed ? !damage && commit_changes(err) : journal_execute("COMMIT", NULL, err);
+        return false;
+    }
+    bool unsynced = changed || (owes_sync && !damage);
+    owes_sync = unsynced && !syncs; /* a sync that fails is not tried again, so reads still work */
+    return unsynced && syncs ? commit_changes(err) : journal_execute("COMMIT", NULL, err);
+}
+
+static bool run_script(const char *sql, struct error *err)
+{
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || fail_sqlite(err);
 }
 
 static bool run_together(struct entry *first, const struct entry *end, const struct error *damage,
@@ -241,14 +254,17 @@ static bool run_together(struct entry *first, const struct entry *end, const str
 {
     struct error ignored;
     int changes = sqlite3_total_changes(db);
-    bool ok = journal_execute("BEGIN", NULL, err);
+    bool syncs = false;
+    for (const struct entry *entry = first; entry != end; entry = entry->next)
+        syncs |= entry->syncs;
+    bool ok = run_script(syncs ? SYNC_COMMITS "BEGIN" : "PRAGMA synchronous = NORMAL; BEGIN", err);
     for (struct entry *entry = first; ok && entry != end; entry = entry->next) {
         run_entry(entry);
         /* After some faults, such as a full disk, SQLite undoes the whole transaction itself. */
         ok = !sqlite3_get_autocommit(db);
         *err = entry->err;
     }
-    if (ok && commit(sqlite3_total_changes(db) != changes, damage, err))
+    if (ok && commit(sqlite3_total_changes(db) != changes, syncs, damage, err))
         return true;
     journal_execute("ROLLBACK", NULL, &ignored);
     for (struct entry *entry = first; entry != end; entry = entry->next) {
@@ -263,6 +279,7 @@ static bool try_writing(void)
 {
     struct error err;
     bool ok =
+        run_script(SYNC_COMMITS, &err) &&
         journal_execute("REPLACE INTO versions VALUES ('trial', zeroblob(65536))", NULL, &err) &&
         journal_execute("DELETE FROM versions WHERE subject = 'trial'", NULL, &err);
     journal_files_remember(&files);
@@ -315,7 +332,7 @@ static void run_batch(struct job *job)
     }
 }
 
-void journal_call(journal_fn *fn, json_t *args, struct callback callback)
+static void submit(journal_fn *fn, json_t *args, bool syncs, struct callback callback)
 {
     static struct job batch = {.run = run_batch};
     struct entry *entry = malloc(sizeof *entry);
@@ -324,13 +341,23 @@ void journal_call(journal_fn *fn, json_t *args, struct callback callback)
         callback_ok(callback, NULL);
         return;
     }
-    *entry = (struct entry){.fn = fn, .args = args, .callback = callback};
+    *entry = (struct entry){.fn = fn, .args = args, .callback = callback, .syncs = syncs};
     pthread_mutex_lock(&lock);
     bool first = !waiting;
     DL_APPEND(waiting, entry);
     pthread_mutex_unlock(&lock);
     if (first)
         pool_submit(thread, &batch);
+}
+
+void journal_call(journal_fn *fn, json_t *args, struct callback callback)
+{
+    submit(fn, args, true, callback);
+}
+
+void journal_call_unsynced(journal_fn *fn, json_t *args, struct callback callback)
+{
+    submit(fn, args, false, callback);
 }
 
 struct outcome {
@@ -356,11 +383,6 @@ json_t *journal_run(journal_fn *fn, json_t *args, struct error *err)
     TEMP_FAILURE_RETRY(sem_wait(&outcome.given));
     sem_destroy(&outcome.given);
     return outcome.result;
-}
-
-static bool run_script(const char *sql, struct error *err)
-{
-    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || fail_sqlite(err);
 }
 
 static json_t *migrate(json_t *args, struct error *err)
@@ -486,8 +508,8 @@ static bool open_database(const char *path, struct error *err)
         return fail_errno(err, "cannot open %s", path);
     close(fd);
     return ((sqlite3_open(path, &db) == SQLITE_OK || fail_sqlite(err)) &&
-            run_script("PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL;"
-                       "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+            run_script("PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL;" SYNC_COMMITS
+                       "PRAGMA foreign_keys = ON;"
                        "PRAGMA temp_store = MEMORY;"
                        "CREATE TABLE IF NOT EXISTS versions"
                        " (subject TEXT PRIMARY KEY, version INTEGER NOT NULL)",

@@ -25,7 +25,12 @@ typedef json_t *journal_fn(json_t *args, struct error *err);
 
 /* Any thread. Takes `args`. The callback runs when the job's changes are on stable storage. */
 void journal_call(journal_fn *fn, json_t *args, struct callback callback);
-/* The same, waiting for the result: for start-up and for threads that may block. */
+/*
+ * The same, but the callback may run before the sync. The changes outlast the process at once, and
+ * a power cut from the end of the next job that is not of this kind.
+ */
+void journal_call_unsynced(journal_fn *fn, json_t *args, struct callback callback);
+/* As journal_call, waiting for the result: for start-up and for threads that may block. */
 json_t *journal_run(journal_fn *fn, json_t *args, struct error *err);
 
 /*

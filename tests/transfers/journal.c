@@ -1,5 +1,7 @@
 /* The journal: what outlives a crash, and the history. */
-#include "tests/copying/copying.h"
+#include "tests/faultyfs/faultyfs.h"
+
+#include <errno.h>
 
 static json_t *list(const struct gateway *gateway, const char *query)
 {
@@ -146,4 +148,31 @@ TEST(a_destination_that_missed_a_cancel_is_told_when_it_returns)
     assert_string_not_equal(staged_files(g.b), "");
     gateway_start(g.b);
     WAIT_FOR(!*must("ls -A %s", g.b->data));
+}
+
+static struct response copy_and_wait(const struct gateway *gateway, const char *wait)
+{
+    return send_json(gateway, "POST", format("/v1/transfers?wait=%s", wait),
+                     "{'source':'a:data/x', 'destination':'b:data/x'}");
+}
+
+TEST(a_small_copy_that_is_waited_for_syncs_the_journal_once_and_before_any_reply)
+{
+    struct cluster g = cluster_new("a,b");
+    gateway_allow(g.a, "warn  journal: ");
+    must("mkdir -p -m 700 %s", g.a->state);
+    struct faulty *state = faulty_mount(g.a->state, (struct quirks){0});
+    cluster_start(g);
+    write_text(in(g.a, "x"), "small");
+    struct fault *syncs = faulty_add(state, (struct fault){.calls = ON_SYNC, .glob = "*-wal"});
+    assert_true(has_state(expect(copy_and_wait(g.a, "60"), 200), "succeeded"));
+    assert_int_equal(syncs->matched, 1);
+
+    expect(send_json(g.b, "POST", "/v1/drain", " "), 200);
+    assert_true(has_state(expect(copy_and_wait(g.a, "0.05"), 202), "running"));
+    assert_int_equal(syncs->matched, 2);
+    struct fault *failure =
+        faulty_add(state, (struct fault){.calls = ON_SYNC, .glob = "*-wal", .error = EIO});
+    expect_problem(copy_and_wait(g.a, "0.05"), 500, "io_error", "journal");
+    failure->lifted = true;
 }

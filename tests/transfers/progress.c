@@ -1,6 +1,8 @@
 /* What a user sees of a transfer while it runs. */
 #include "tests/copying/copying.h"
 
+#include <math.h>
+
 TEST(a_running_transfer_shows_its_rate_and_why_it_is_slow)
 {
     struct cluster g = cluster_up("a,b,c");
@@ -102,4 +104,28 @@ TEST(a_reader_that_has_stopped_holds_nobody_up)
         copy(g.a, "a:data/x", "b:data/x", format("'exclude':[%s]", globs));
     copy(g.a, "a:data/x", "b:data/the-last", "");
     WAIT_FOR(!shell("grep -q the-last %s", stream).status);
+}
+
+TEST(a_retry_does_not_count_what_it_finds_at_the_destination_as_speed)
+{
+    struct cluster g = cluster_new("a,b");
+    gateway_allow(g.a, WARN_LANE_FAILED);
+    gateway_allow(g.a, WARN_TRANSFER_FAILED "*peer_timeout");
+    gateway_set(g.a, "peer_timeout", "1");
+    gateway_set(g.a, "stall_timeout", "1");
+    cluster_start(g);
+    write_random(in(g.a, "x"), 16 * MIB, 1);
+    json_t *transfer = await_bytes(g.a, submit_at(g.a, "a:data/x", "b:data/x", 8 * MIB), 8 * MIB);
+    gateway_kill(g.b);
+    transfer = await_failure(g.a, transfer, "peer_unreachable", "peer_timeout");
+    gateway_start(g.b);
+    expect(probe(g.a, "b", "latency"), 200);
+    retry(g.a, transfer);
+    double fastest = 0;
+    WAIT_FOR(
+        (transfer = refresh(g.a, transfer),
+         fastest = fmax(fastest, json_number_value(json_object_get(transfer, "bytes_per_second"))),
+         has_ended(transfer)));
+    CHECK(has_state(transfer, "succeeded") && fastest < 12 * MIB, transfer);
+    CHECK(json_number_value(json_object_get(transfer, "earlier_seconds")) > 1, transfer);
 }

@@ -12,6 +12,9 @@
 
 /* An end that takes longer is not waited for: the transfer is accepted, and finds out later. */
 #define LOOK_SECONDS 2.0
+enum {
+    LARGEST_QUICK_FILE = 1 << 20
+};
 
 struct admission {
     struct user_request request;
@@ -82,6 +85,15 @@ static bool ends_are_sound(const struct admission *admission, struct error *err)
            ends_apart(source, destination, admission->locations.broadcast, &same, err);
 }
 
+/* Such a copy mostly ends before its reply is due, and one sync then serves its start and its end.
+ */
+static bool is_quick(const struct admission *admission)
+{
+    const struct facts *source = admission->looks.source.facts;
+    return source && !source->folder && source->size <= LARGEST_QUICK_FILE &&
+           admission->request.wait_until > clock_now();
+}
+
 static void decide(void *arg)
 {
     struct admission *admission = arg;
@@ -89,8 +101,10 @@ static void decide(void *arg)
     timer_cancel(control_loop(), &admission->timer);
     await_cancel(&admission->looks.source.reply);
     await_cancel(&admission->looks.destination.reply);
+    admission->request.unsynced = is_quick(admission);
     if (ends_are_sound(admission, &err))
         store_add(&admission->transfer, admission->key, admission->body,
+                  !admission->request.unsynced,
                   loop_await(control_loop(), &admission->request.journal, added, admission));
     else
         user_request_fail(&admission->request, &err);

@@ -21,7 +21,7 @@
 struct waiter {
     struct entry *entry;
     struct callback callback;
-    bool cancels;
+    bool cancels, unsynced;
     struct timer timer;
     struct waiter *prev, *next;
 };
@@ -99,6 +99,8 @@ static void dismiss(struct waiter *waiter, const struct error *err)
 {
     if (err)
         callback_error(waiter->callback, err);
+    else if (waiter->unsynced && waiter->entry->transfer.state <= RUNNING)
+        store_sync(waiter->entry->transfer.id, view(waiter->entry, false), waiter->callback);
     else
         callback_ok(waiter->callback, view(waiter->entry, false));
     timer_cancel(control_loop(), &waiter->timer);
@@ -475,12 +477,15 @@ static struct waiter *await(const struct driver *driver, const char *id, const c
 }
 
 void queue_await(struct driver *driver, const char *id, const char *viewer, double wait,
-                 struct callback callback)
+                 bool unsynced, struct callback callback)
 {
     struct waiter *waiter = await(driver, id, viewer, callback);
-    if (waiter && wait > 0)
+    if (!waiter)
+        return;
+    waiter->unsynced = unsynced;
+    if (wait > 0)
         timer_set(control_loop(), &waiter->timer, wait, stop_waiting, waiter);
-    else if (waiter)
+    else
         dismiss(waiter, NULL);
 }
 

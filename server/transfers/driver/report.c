@@ -61,9 +61,11 @@ static void take_note(const struct attempt *attempt, const struct file_note *not
 
 static void add_growth(const struct attempt *attempt, const struct progress *now)
 {
-    const struct run *run = attempt->run;
+    struct run *run = attempt->run;
     const struct progress *before = &attempt->progress;
     struct transfer *transfer = run->transfer;
+    run->sample.bytes_found += (double)(now->bytes_found - before->bytes_found) /
+                               (run->locations.gathers ? 1 : (double)run->count);
     transfer->chunks_resent += now->chunks_resent - before->chunks_resent;
     if (!attempt->via)
         transfer->bytes_sent += now->bytes_sent - before->bytes_sent;
@@ -264,7 +266,8 @@ void run_report_rates(struct run *run)
     if (run->sample.at == 0) {
         run->sample.started_at = now;
     } else {
-        double rate = smooth(run, transfer->bytes_per_second, bytes - run->sample.bytes, seconds);
+        double sent = bytes - run->sample.bytes - run->sample.bytes_found;
+        double rate = smooth(run, transfer->bytes_per_second, sent, seconds);
         transfer->bytes_per_second = rate;
         transfer->files_per_second =
             smooth(run, transfer->files_per_second, files - run->sample.files, seconds);
@@ -276,4 +279,5 @@ void run_report_rates(struct run *run)
     run->sample.at = now;
     run->sample.bytes = bytes;
     run->sample.files = files;
+    run->sample.bytes_found = 0;
 }

@@ -1,13 +1,13 @@
 #include "server/transfers/driver/requests.h"
 
 #include "base/clock.h"
-#include "base/fields.h"
 #include "server/control/control.h"
 #include "server/transfers/driver/changes.h"
 #include "server/transfers/driver/queue.h"
 #include "server/transfers/driver/run.h"
 #include "server/transfers/driver/store.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -46,7 +46,7 @@ void user_request_fail(struct user_request *request, const struct error *err)
 void user_request_follow(struct user_request *request)
 {
     queue_await(request->driver, request->id, actor_sees(&request->actor),
-                request->wait_until - clock_now(), request->callback);
+                request->wait_until - clock_now(), request->unsynced, request->callback);
     request_free(request);
 }
 
@@ -135,28 +135,28 @@ static void changes_paged(void *arg, json_t *page, const struct error *err)
     request_free(request);
 }
 
-static void changes_allowed(void *arg, json_t *transfer, const struct error *err)
+static void changes_allowed(void *arg, json_t *shown, const struct error *err)
 {
     struct user_request *request = arg;
-    if (err) {
-        user_request_fail(request, err);
+    struct transfer transfer;
+    struct error why;
+    if (err || !codec_decode(&transfer_codec, shown, &transfer, &why)) {
+        user_request_fail(request, err ? err : &why);
         return;
     }
-    /* An administrator may have compared an export that is closed to the user. */
-    if (*actor_sees(&request->actor) && strcmp(text_at(transfer, "rights"), "user")) {
-        user_request_fail(request, &(struct error){STATUS_FORBIDDEN,
-                                                   "it was made with an administrator's rights, "
-                                                   "so only one can list its changes"});
-        return;
-    }
-    request->changes_cut = bool_at(transfer, "changes_cut");
-    changes_page(text_at(transfer, "id"), request->filter.before, request->filter.limit,
-                 loop_await(control_loop(), &request->journal, changes_paged, request));
+    request->changes_cut = transfer.changes_cut;
+    snprintf(request->id, sizeof request->id, "%016" PRIx64, transfer.id);
+    if (transfer_allows(&transfer, actor_sees(&request->actor), "list its changes", &why))
+        changes_page(request->id, request->filter.before, request->filter.limit,
+                     loop_await(control_loop(), &request->journal, changes_paged, request));
+    else
+        user_request_fail(request, &why);
+    transfer_clear(&transfer);
 }
 
 static void list_changes(struct user_request *request)
 {
-    queue_await(request->driver, request->id, actor_sees(&request->actor), 0,
+    queue_await(request->driver, request->id, actor_sees(&request->actor), 0, false,
                 loop_await(control_loop(), &request->journal, changes_allowed, request));
 }
 

@@ -87,6 +87,7 @@ struct run {
 
     struct {
         double started_at, at, bytes, files;
+        double bytes_found; /* at the destinations since the last sample, and so not sent */
     } sample;
 };
 

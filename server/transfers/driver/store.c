@@ -137,7 +137,7 @@ static json_t *add(json_t *args, struct error *err)
                : NULL;
 }
 
-void store_add(const struct transfer *transfer, const char *key, const json_t *body,
+void store_add(const struct transfer *transfer, const char *key, const json_t *body, bool syncs,
                struct callback callback)
 {
     const char *user = transfer->spec.actor.user;
@@ -152,7 +152,24 @@ void store_add(const struct transfer *transfer, const char *key, const json_t *b
         args = NULL;
     }
     json_decref(columns);
-    call(add, args, callback);
+    if (args && callback.give && !syncs)
+        journal_call_unsynced(add, args, callback);
+    else
+        call(add, args, callback);
+}
+
+/* [id, shown]. It writes, since the journal reports a failed sync only to a job that does. */
+static json_t *touch(json_t *args, struct error *err)
+{
+    return journal_execute("UPDATE transfers SET state = state WHERE id = ?",
+                           json_pack("[O]", json_array_get(args, 0)), err)
+               ? json_incref(json_array_get(args, 1))
+               : NULL;
+}
+
+void store_sync(uint64_t id, json_t *shown, struct callback callback)
+{
+    call(touch, json_pack("[o o]", json_sprintf("%016" PRIx64, id), shown), callback);
 }
 
 static bool update(json_t *columns, struct error *err)
@@ -214,6 +231,14 @@ void store_get(const char *id, const char *viewer, struct callback callback)
     call(get, json_pack("[o o]", json_bytes(id), json_bytes(viewer)), callback);
 }
 
+static bool may_be_retried(const struct transfer *transfer, struct error *err)
+{
+    return transfer->state == FAILED || transfer->state == CANCELLED ||
+           fail(err, STATUS_CONFLICT,
+                "only a failed or cancelled transfer can be retried, and this one %s",
+                transfer->state == SUCCEEDED ? "has succeeded" : "has not ended");
+}
+
 static json_t *reopen(json_t *args, struct error *err)
 {
     struct transfer transfer;
@@ -222,10 +247,8 @@ static json_t *reopen(json_t *args, struct error *err)
     json_decref(stored);
     if (!found)
         return NULL;
-    if (json_string_length(json_array_get(args, 1)) && transfer.spec.actor.rights != RIGHTS_USER) {
-        error_set(err, STATUS_FORBIDDEN,
-                  "it was made with an administrator's rights, so only one can retry it");
-    } else if (transfer.state == FAILED || transfer.state == CANCELLED) {
+    if (transfer_allows(&transfer, json_string_value(json_array_get(args, 1)), "retry it", err) &&
+        may_be_retried(&transfer, err)) {
         transfer_reopen(&transfer);
         json_t *rows =
             update(columns_of(&transfer), err)
@@ -234,10 +257,6 @@ static json_t *reopen(json_t *args, struct error *err)
                 : NULL;
         reopened = json_incref(json_array_get(rows, 0));
         json_decref(rows);
-    } else {
-        error_set(err, STATUS_CONFLICT,
-                  "only a failed or cancelled transfer can be retried, and this one %s",
-                  transfer.state == SUCCEEDED ? "has succeeded" : "has not ended");
     }
     codec_clear(&transfer_codec, &transfer);
     return reopened;

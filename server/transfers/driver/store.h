@@ -9,8 +9,10 @@ bool store_load(void (*take)(void *arg, struct transfer *transfer), void *arg, s
 /* The id of the transfer that has used the key, or null. KEY_REUSED if it had another `body`. */
 void store_find_key(const char *key, const json_t *body, struct callback callback);
 /* Null once it is added; or as store_find_key, if the key has just been used. `key` may be "". */
-void store_add(const struct transfer *transfer, const char *key, const json_t *body,
+void store_add(const struct transfer *transfer, const char *key, const json_t *body, bool syncs,
                struct callback callback);
+/* `shown` (taken), once the transfer, which was added without a sync, is on stable storage. */
+void store_sync(uint64_t id, json_t *shown, struct callback callback);
 /* One that has ended pushes the oldest out of the history. */
 void store_save(const struct transfer *transfer, int64_t history_limit, struct callback callback);
 /* The transfer, as the REST API shows it. `viewer` is the one user whose transfers count, or "". */

@@ -82,6 +82,7 @@ CODEC(transfer,
       FIELD_AS(TIME, transfer, created_at),
       FIELD_AS(TIME, transfer, started_at),
       FIELD_AS(TIME, transfer, finished_at),
+      FIELD(transfer, earlier_seconds),
       FIELD_AS(LIST, transfer, errors, .codec = &note_codec),
       FIELD_AS(LIST, transfer, skipped, .codec = &note_codec),
       FIELD_AS(LIST, transfer, warnings, .codec = &copy_warning_codec),
@@ -169,6 +170,14 @@ int64_t transfer_bytes_moved(const struct transfer *transfer)
     return done->bytes > skipped ? done->bytes - skipped : 0;
 }
 
+/* Of a transfer that has ended. */
+static double seconds_run(const struct transfer *transfer)
+{
+    return transfer->earlier_seconds +
+           (transfer->started_at != 0 ? fmax(transfer->finished_at - transfer->started_at, 0.001)
+                                      : 0);
+}
+
 void transfer_end(struct transfer *transfer, enum state state)
 {
     for (size_t i = 0; i < transfer->destinations.count; i++)
@@ -179,8 +188,8 @@ void transfer_end(struct transfer *transfer, enum state state)
     transfer->seconds_left = -1;
     transfer->congested = false;
     transfer->finished_at = clock_wall();
-    if (transfer->started_at != 0) {
-        double seconds = fmax(transfer->finished_at - transfer->started_at, 0.001);
+    double seconds = seconds_run(transfer);
+    if (seconds > 0) {
         transfer->bytes_per_second =
             round((double)transfer_bytes_moved(transfer) / seconds * 10) / 10;
         transfer->files_per_second = round((double)transfer->done.files / seconds * 10) / 10;
@@ -206,9 +215,19 @@ void transfer_reopen(struct transfer *transfer)
     while (transfer->errors.count)
         codec_clear(&note_codec, &transfer->errors.items[--transfer->errors.count]);
     state_move(&transfer->state, QUEUED);
+    transfer->earlier_seconds = round(seconds_run(transfer) * 1000) / 1000;
     transfer->spec.deadline = transfer->started_at = transfer->finished_at = 0;
     transfer->bytes_per_second = transfer->files_per_second = -1;
     transfer->done.failed = 0;
+}
+
+/* An administrator may have used an export that is closed to the user. */
+bool transfer_allows(const struct transfer *transfer, const char *viewer, const char *action,
+                     struct error *err)
+{
+    return !*viewer || transfer->spec.actor.rights == RIGHTS_USER ||
+           fail(err, STATUS_FORBIDDEN,
+                "it was made with an administrator's rights, so only one can %s", action);
 }
 
 json_t *transfer_encode_brief(const struct transfer *transfer)

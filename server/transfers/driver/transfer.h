@@ -84,6 +84,7 @@ struct transfer {
         double seconds[WAIT_STAGES];
     } time_spent;
     double created_at, started_at, finished_at;
+    double earlier_seconds; /* for which it ran before its last retry */
     LIST_OF(note) errors, skipped;
     LIST_OF(copy_warning) warnings;
     LIST_OF(result) destinations;
@@ -109,5 +110,8 @@ int64_t transfer_bytes_moved(const struct transfer *transfer);
 void transfer_end(struct transfer *transfer, enum state state);
 /* Queues again a transfer that has failed or was cancelled, but for its successful destinations. */
 void transfer_reopen(struct transfer *transfer);
+/* Fails if an ordinary user, the `viewer`, may not do that `action` to it. */
+bool transfer_allows(const struct transfer *transfer, const char *viewer, const char *action,
+                     struct error *err);
 /* With its lists cut short, for pages and events. */
 json_t *transfer_encode_brief(const struct transfer *transfer);
