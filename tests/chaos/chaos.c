@@ -138,7 +138,10 @@ TEST(no_wrong_byte_no_false_success_no_hang_and_no_leak)
     cluster_set(g, "lane_idle_timeout", "0.5");
     cluster_set(g, "lanes_per_peer", "2");
     cluster_set(g, "encrypt_lanes", number_from("CHAOS_ENCRYPT", 0) ? "yes" : "no");
-    cluster_allow_warnings(g);
+    gateways_allow(WARN_LANE_FAILED);
+    gateways_allow("link event on hfi1_0 port 1: ");
+    gateways_allow("the spare worker is lost: * ended by signal 9");
+    gateways_allow("the * thread has not answered"); /* of a server that was frozen */
     cluster_start(g);
     await_rest(g);
     size_t descriptors = descriptor_count(g.a->pid);

@@ -30,12 +30,6 @@ void cluster_set(struct cluster cluster, const char *key, const char *value)
         gateway_set(cluster.nodes[i], key, "%s", value);
 }
 
-void cluster_allow_warnings(struct cluster cluster)
-{
-    for (size_t i = 0; i < cluster.count; i++)
-        gateway_allow(cluster.nodes[i], "");
-}
-
 void cluster_drop_privileges(struct cluster cluster)
 {
     for (size_t i = 0; i < cluster.count && geteuid() == 0; i++)

@@ -35,8 +35,6 @@ struct cluster {
  */
 struct cluster cluster_new(const char *hostlist);
 void cluster_set(struct cluster cluster, const char *key, const char *value);
-/* For tests that cause faults, which are logged as warnings. */
-void cluster_allow_warnings(struct cluster cluster);
 /* Takes root's capabilities from the gateways, so that file modes bind them as they bind a user. */
 void cluster_drop_privileges(struct cluster cluster);
 void cluster_start(struct cluster cluster);
