@@ -10,7 +10,7 @@ probe() {
 
 # With the chunk size and window of a psm2/shm lane.
 bare() {
-    [[ $1 == latency ]] || set -- "$1" $((256 << 10)) 4 $((2 << 30)) 0
+    [[ $1 == latency ]] || set -- "$1" $((512 << 10)) 4 $((2 << 30)) 0
     PSM2_DEVICES=self,shm HFI_SYSFS_PATH=/ PSM2_KASSIST_MODE=cma-put "$BUILD/bench-bin/bare_psm2" "$@"
 }
 

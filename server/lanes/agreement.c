@@ -78,7 +78,7 @@ static int64_t chunk_wanted(const struct offer *offer, const char *name)
 {
     int64_t size = LARGEST_CHUNK;
     if (!offer->chunk_size)
-        return strcmp(name, TRANSPORT_HFI) ? 256 << 10 : 512 << 10;
+        return text_starts(name, "psm2/") ? 512 << 10 : 256 << 10;
     while (size > SMALLEST_CHUNK && size > offer->chunk_size)
         size /= 2;
     return size;
