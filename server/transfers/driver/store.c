@@ -65,14 +65,11 @@ static json_t *encode_row(const json_t *row, struct error *err)
 /* [brief, whole, id, state], the parameters that adding and saving share. */
 static json_t *columns_of(const struct transfer *transfer)
 {
-    json_t *brief = transfer_encode_brief(transfer),
-           *whole = codec_encode(&transfer_codec, transfer);
-    json_t *columns =
-        json_pack("[o O O s]", brief, json_equal(brief, whole) ? json_null() : whole,
-                  json_object_get(whole, "id"),
-                  transfer->state > RUNNING ? state_name(transfer->state) : "unfinished");
-    json_decref(whole);
-    return columns;
+    return json_pack("[o o o s]", transfer_encode_brief(transfer),
+                     transfer_is_brief(transfer) ? json_null()
+                                                 : codec_encode(&transfer_codec, transfer),
+                     json_sprintf("%016" PRIx64, transfer->id),
+                     transfer->state > RUNNING ? state_name(transfer->state) : "unfinished");
 }
 
 static json_t *select_unfinished(json_t *after, struct error *err)

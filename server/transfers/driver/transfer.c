@@ -234,3 +234,9 @@ json_t *transfer_encode_brief(const struct transfer *transfer)
 {
     return codec_encode_cut(&transfer_codec, transfer, BRIEF_ITEMS);
 }
+
+bool transfer_is_brief(const struct transfer *transfer)
+{
+    return transfer->errors.count <= BRIEF_ITEMS && transfer->skipped.count <= BRIEF_ITEMS &&
+           transfer->warnings.count <= BRIEF_ITEMS && transfer->destinations.count <= BRIEF_ITEMS;
+}

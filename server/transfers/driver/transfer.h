@@ -115,3 +115,5 @@ bool transfer_allows(const struct transfer *transfer, const char *viewer, const 
                      struct error *err);
 /* With its lists cut short, for pages and events. */
 json_t *transfer_encode_brief(const struct transfer *transfer);
+/* Whether that form lacks nothing. */
+bool transfer_is_brief(const struct transfer *transfer);
