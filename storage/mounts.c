@@ -3,8 +3,11 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <xxhash.h>
 
 /* Decodes the next field where it is. The kernel writes white space and backslashes as \ooo. */
 static const char *take_field(char **rest)
@@ -120,6 +123,15 @@ void root_find_mount(const struct root *root, char mount[PATH_MAX])
     }
     snprintf(mount, PATH_MAX, "%s", found ? found->point : "/");
     mounts_free(&mounts);
+}
+
+uint64_t root_identity(const struct root *root)
+{
+    struct statx info;
+    if (statx(root->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &info) != 0)
+        return 0;
+    const uint64_t parts[] = {info.stx_dev_major, info.stx_dev_minor, info.stx_ino};
+    return XXH3_64bits(parts, sizeof parts) | 1;
 }
 
 bool fail_unmounted(struct error *err, const char *mount)

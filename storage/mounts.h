@@ -1,4 +1,5 @@
-/* Which mount a folder is on. It reads only /proc, so a hung mount cannot hold it. Any thread. */
+/* Which mount a folder is on. It asks no file server, so a hung mount cannot hold it. Any thread.
+ */
 #pragma once
 
 #include "base/codec.h"
@@ -30,6 +31,11 @@ const struct mount *mounts_find(const struct mounts *mounts, const char *path);
  * as systemd's ReadWritePaths does, is not a mount point.
  */
 void root_find_mount(const struct root *root, char mount[PATH_MAX]);
+/*
+ * Stands for the root's device and inode; 0 if they cannot be had. While it is as at the last
+ * check, the root is still mounted, and the table of mounts need not be read.
+ */
+uint64_t root_identity(const struct root *root);
 /* Fails with NOT_MOUNTED if the root lies in the folder that `mount` covered. "" always passes. */
 bool root_check_mount(const struct root *root, const char *mount, struct error *err);
 /* Sets the error of root_check_mount, and returns false. */

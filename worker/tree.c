@@ -15,6 +15,7 @@ void tree_init(struct tree *tree, const struct start *start)
     COPY_TEXT(tree->root.folder, start->folder);
     COPY_TEXT(tree->path, start->path);
     COPY_TEXT(tree->mount, start->mount);
+    tree->identity = start->identity;
     tree->plan = start->plan;
     /* A verify takes the path of a dry run that compares every file. */
     if (tree->plan.options.kind == KIND_VERIFY) {
@@ -37,8 +38,10 @@ bool tree_open(struct tree *tree, struct error *err)
     char folder[PATH_MAX];
     struct place place;
     COPY_TEXT(folder, tree->root.folder);
-    if (!path_clean(tree->path, err) || !root_open(&tree->root, folder, err) ||
-        !root_check_mount(&tree->root, tree->mount, err))
+    if (!path_clean(tree->path, err) || !root_open(&tree->root, folder, err))
+        return false;
+    bool unchanged = tree->identity && root_identity(&tree->root) == tree->identity;
+    if (!unchanged && !root_check_mount(&tree->root, tree->mount, err))
         return false;
     if (!root_locate(&tree->root, tree->path, tree->plan.options.dereference ? FOLLOW_LAST : 0,
                      &place, err))

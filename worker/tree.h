@@ -9,6 +9,7 @@ struct tree {
     struct root root;
     char path[PATH_MAX];  /* of the transfer's root, in the export */
     char mount[PATH_MAX]; /* the mount point that the export must be on, or "" */
+    uint64_t identity;    /* of the export's folder when it was, or 0 */
     bool root_is_link;    /* the last component of `path` is a link that is not followed */
     struct attempt_plan plan;
     struct file_list list; /* of a sender: the only paths to send, sorted; or none */

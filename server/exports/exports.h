@@ -14,6 +14,7 @@ struct export_info {
     char name[NAME_SIZE];
     char folder[PATH_MAX]; /* absolute, with no symlink in it */
     char mount[PATH_MAX];  /* for root_check_mount; "" if it is on the root file system */
+    uint64_t identity;     /* the root_identity of the folder when that check passed, or 0 */
     bool read_only;
     bool as_user; /* it is one of user_exports */
 };

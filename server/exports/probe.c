@@ -51,13 +51,18 @@ static bool open_mounted(struct look *look, struct root *root)
     char now[PATH_MAX];
     if (!root_open(root, info->folder, &look->fault))
         return explain_errno(look, info->folder);
+    uint64_t identity = root_identity(root);
+    if (identity && identity == info->identity)
+        return true;
     root_find_mount(root, now);
     const struct user *paused = user_pause();
     known_mounts_add(now);
     user_resume(paused);
     known_mounts_find(info->folder, info->mount);
-    if (path_within(now, info->mount))
+    if (path_within(now, info->mount)) {
+        info->identity = identity;
         return true;
+    }
     root_close(root);
     look->state = EXPORT_UNMOUNTED;
     return fail_unmounted(&look->fault, info->mount);
@@ -102,6 +107,7 @@ bool export_open(struct export *export, struct export_info *info, struct root *r
         export->resolved = true;
     }
     COPY_TEXT(export->info.mount, look.info.mount);
+    export->info.identity = ok ? look.info.identity : 0;
     export->seen = look.state;
     export->fault = look.fault;
     export->misnamed = look.misnamed;
@@ -122,6 +128,9 @@ static void probe(struct job *job)
     struct statx facts;
     struct statvfs space = {0};
     int write_errno = 0;
+    pthread_mutex_lock(&export->shared->lock);
+    export->info.identity = 0; /* a probe always reads the table of mounts */
+    pthread_mutex_unlock(&export->shared->lock);
     if (export_open(export, &info, &root, &ignored)) {
         statx(root.fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MODE, &facts);
         if (faccessat(root.fd, ".", W_OK, AT_EACCESS) != 0)

@@ -110,6 +110,7 @@ struct start {
     } role;
     char export[NAME_SIZE], folder[PATH_MAX];
     char mount[PATH_MAX];       /* the mount point that the export must be on, or "" */
+    uint64_t identity;          /* of the export's folder when it was, or 0 */
     bool as_user;               /* the export is reached as the plan's actor */
     char far_export[NAME_SIZE]; /* for a sender, the destination's */
     char path[PATH_MAX];        /* in the export */

@@ -199,6 +199,7 @@ bool start_prepare(struct start *start, enum role role, const struct export_path
     COPY_TEXT(start->export, export.name);
     COPY_TEXT(start->folder, export.folder);
     COPY_TEXT(start->mount, export.mount);
+    start->identity = export.identity;
     COPY_TEXT(start->path, found.path);
     return role == ROLE_SEND || !plan->finds_extras || exports_list_folders(&start->barred, err);
 }
