@@ -123,6 +123,7 @@ TEST(another_node_takes_over_the_writing_of_shared_storage)
 {
     struct cluster g = sharing("a,b,c");
     gateways_allow(WARN_LANE_FAILED);
+    cluster_set(g, "stall_timeout", "2");
     cluster_start(g);
     write_random(in(g.a, "x"), 6 * MIB, 1);
     json_t *transfer = await_bytes(g.a, submit_at(g.a, "a:data/x", "b,c:shared/x", 4 * MIB), 1);

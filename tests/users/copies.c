@@ -50,6 +50,34 @@ TEST(a_restart_resumes_and_a_cancel_clears_up_as_the_user)
     assert_all_owned(in(g.b, "bob"), "bob");
 }
 
+TEST(a_cancel_clears_up_in_a_folder_that_is_also_a_user_export)
+{
+    struct cluster g = cluster_for_users("a,b");
+    gateway_set(g.b, "export", "plain=%s", g.b->data);
+    cluster_start(g);
+    write_random(format("%s/own/x", g.a->dir), 6 * MIB, 1);
+    json_t *transfer = await_bytes(g.a, submit_at(g.a, "a:own/x", "b:plain/tmp/x", MIB), 1);
+    cancel(g.a, transfer);
+    WAIT_FOR(!*must("ls -A %s", in(g.b, "tmp")));
+}
+
+TEST(even_a_small_upload_counts_in_its_users_share_of_the_connections)
+{
+    struct cluster g = cluster_for_users("a");
+    gateway_set(g.a, "max_connections", "32");
+    cluster_start(g);
+    struct gateway *alice = seen_by("alice", g.a), *bob = seen_by("bob", g.a);
+    for (int i = 0; i < 32 / 8; i++) {
+        char *stream = format("%s/stream%d", test_dir(), i);
+        background(stream, "curl -sN -H 'Authorization: Bearer %s' %s/v1/events", alice->token,
+                   g.a->url);
+        WAIT_FOR(*read_text(stream));
+    }
+    struct call upload = {"PUT", "/v1/files/data/project/f", .body = "small"};
+    expect_problem(http(alice, upload), 503, "busy", "one user's share");
+    expect(http(bob, upload), 201);
+}
+
 TEST(files_go_up_and_down_and_are_listed_as_the_user)
 {
     struct cluster g = cluster_for_users("a,b");

@@ -63,4 +63,7 @@ TEST(a_revocation_reaches_every_node_and_outlives_restarts)
     assert_int_equal(wait_exit(stream), 0);
     assert_contains(run_as(0, "alice", g.c, "token --revoke --user alice"), "revoked");
     expect(list_with(g.b, fresh), 401);
+    gateway_stop(g.b);
+    gateway_start(g.b);
+    expect(list_with(g.b, fresh), 401);
 }
