@@ -161,7 +161,7 @@ static int exit_status_of(const struct error *err)
 {
     bool lasting = err->code == STATUS_INVALID || err->code == STATUS_NOT_FOUND ||
                    err->code == STATUS_PERMISSION || err->code == STATUS_WRONG_TYPE ||
-                   err->code == STATUS_TOO_LARGE;
+                   err->code == STATUS_TOO_LARGE || err->code == STATUS_UNSUPPORTED;
     return lasting ? EXIT_USAGE : EXIT_FAILURE;
 }
 

@@ -113,6 +113,20 @@ static void load(struct transport_state *state)
     state->process->owner = state;
 }
 
+/* Each try starts afresh, so a node that is too slow for the limit needs a way to raise it. */
+static void judge_loading(struct transport_state *state)
+{
+    struct error err;
+    double limit = fmax(LOAD_SECONDS, state->owner->processes->settings->stall_timeout);
+    if (clock_now() - state->started_at <= limit)
+        return;
+    error_set(&err, STATUS_NO_TRANSPORT,
+              "its library did not load within %g s: on a slow node, raise stall_timeout above that",
+              limit);
+    dismiss(state);
+    note_failure(state, &err, false);
+}
+
 static void follow_units(struct transport_state *hfi)
 {
     struct rail rails[MOST_RAILS];
@@ -157,8 +171,8 @@ void transports_tend(struct transports *transports)
             !state->unusable.code && (!*state->info.name || state == spare_transport(transports));
         if (state->process && !needed)
             dismiss(state);
-        else if (state->process && state->loading && clock_now() - state->started_at > LOAD_SECONDS)
-            process_kill(state->process);
+        else if (state->process && state->loading)
+            judge_loading(state);
         else if (!state->process && needed && clock_now() >= state->retry_at)
             load(state);
     }
