@@ -104,6 +104,28 @@ TEST(the_rest_route_around_a_frozen_relay_which_catches_up)
     assert_trees_arrived(g);
 }
 
+TEST(a_relay_whose_lane_opens_slowly_has_not_stalled)
+{
+    struct cluster g = cluster_new("a,b,c,d");
+    const char *delay = format("%s/delay", g.b->dir);
+    gateway_env(g.b, "LD_PRELOAD", BUILD_DIR "/test-bin/libdelayed_open.so");
+    gateway_env(g.b, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    gateway_env(g.b, "DELAY_OPEN_FILE", "%s", delay);
+    gateway_set(g.a, "stall_timeout", "1.5");
+    gateway_set(g.a, "log_level", "info");
+    cluster_set(g, "conn_timeout", "20");
+    cluster_start(g);
+    write_text(delay, "");
+    write_text(in(g.a, "x"), "x");
+    json_t *transfer = submit(g.a, "a:data/x", "b,c,d:data/x", "");
+    WAIT_FOR(count_of(endpoints_of(g.b), ""));
+    clock_sleep(2); /* past stall_timeout */
+    unlink(delay);
+    transfer = await_end(g.a, transfer, "succeeded");
+    assert_lacks(gateway_log(g.a), "routing around");
+    assert_string_equal(text_of(result_of(transfer, "d"), "via"), "b");
+}
+
 TEST(a_node_that_is_down_fails_alone)
 {
     struct cluster g = cluster_new("a,b,c,d");

@@ -171,7 +171,7 @@ void report_status(struct attempt *attempt, struct attempt_status *status)
 {
     struct target *target = attempt->target;
     if (status->accepted && attempt->accepted_at == 0) {
-        attempt->accepted_at = clock_now();
+        attempt->accepted_at = target->moved_at = clock_now();
         target->feed_begun = true;
         take_lane(attempt, status);
     }

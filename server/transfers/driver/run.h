@@ -30,6 +30,7 @@ struct target {
     bool feed_begun, via_relay;
     struct failures failures; /* since it last got further */
     double moved_at;
+    double fed_at;           /* when its feeder first moved after that */
     struct file_counts best; /* the furthest that it has come */
     char waiting[256];
 };
@@ -76,6 +77,7 @@ struct run {
     struct target **order;
     size_t relaying;
     bool suspects_source;
+    unsigned stalls; /* relays that were routed around for one */
 
     struct attempt *attempts;
     size_t attempt_count;

@@ -8,6 +8,7 @@
 #include "server/transfers/driver/run.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -77,21 +78,30 @@ static bool feeds_others(const struct run *run, size_t position)
     return (tree ? 2 * position + 2 : position + 1) < run->relaying;
 }
 
+/*
+ * Replacing a relay restarts all the nodes after it. Where many are merely slow, that would slow
+ * them further, so each replacement makes the next less hasty.
+ */
 void topology_check_stalls(struct run *run)
 {
-    double patience = run->settings->stall_timeout + 0.005 * (double)run->left;
+    double patience =
+        (run->settings->stall_timeout + 0.005 * (double)run->left) * (1 + 0.5 * run->stalls);
     for (size_t position = 0; feeds_others(run, position); position++) {
         struct target *target = run->order[position], *feeder = topology_feeder(run, target);
+        if (feeder && target->fed_at <= target->moved_at)
+            target->fed_at = feeder->moved_at;
+        double since = fmax(target->moved_at, target->fed_at);
+        double set_up = target->feed_begun ? 0 : run->settings->conn_timeout;
         if (target->result->state != RUNNING || !target->feed ||
-            clock_now() - target->moved_at < patience)
+            clock_now() - since < patience + set_up)
             continue;
         /* A relay is not to blame if its feeder stalled too. The first is replaced only once,
          * since the source itself may be slow. */
-        if (feeder ? feeder->result->state == RUNNING &&
-                         feeder->moved_at < target->moved_at + patience / 2
+        if (feeder ? feeder->result->state == RUNNING && feeder->moved_at < since + patience / 2
                    : run->suspects_source)
             continue;
         run->suspects_source |= !feeder;
+        run->stalls++;
         log_info("transfers", "%016" PRIx64 ": routing around %s, which has stalled",
                  run->transfer->id, target->result->node);
         topology_demote(run, target);
