@@ -31,6 +31,15 @@ void wake_by(struct worker *worker, double time)
     worker->wake_at = fmin(worker->wake_at, time);
 }
 
+/*
+ * A period, lengthened while the thread waits long for a core: else a node's lanes could spend all
+ * of its share on polls and reports.
+ */
+static double when_crowded(const struct worker *worker, double period)
+{
+    return fmax(period, fmin(8 * worker->overslept, worker->settings->stall_timeout / 8));
+}
+
 static void report_status(struct worker *worker)
 {
     json_t *details = json_object();
@@ -43,8 +52,8 @@ static void report_status(struct worker *worker)
                   streams_describe(worker), "stuck", streams_have_task_older(worker, STUCK_SECONDS),
                   "stalled_exports", streams_stalled_exports(worker), "bulk_out",
                   liveness_of_bulk(worker, OUTWARD), "bulk_in", liveness_of_bulk(worker, INWARD)));
-    worker->status_at =
-        worker->now + fmin(streams_exist(worker) ? 0.1 : 1, worker->settings->stall_timeout / 4);
+    worker->status_at = worker->now + fmin(when_crowded(worker, streams_exist(worker) ? 0.1 : 1),
+                                           worker->settings->stall_timeout / 4);
 }
 
 /*
@@ -178,7 +187,7 @@ static double longest_pause(const struct worker *worker, double quiet)
         stretched = fmin(stretched, worker->overslept);
     else if (streams_exist(worker))
         stretched = fmin(stretched, 8 * worker->overslept);
-    return fmin(fmax(interval, stretched), LONGEST_PAUSE_SECONDS);
+    return fmin(fmax(interval, stretched), when_crowded(worker, LONGEST_PAUSE_SECONDS));
 }
 
 /*

@@ -120,9 +120,10 @@ static void judge_loading(struct transport_state *state)
     double limit = fmax(LOAD_SECONDS, state->owner->processes->settings->stall_timeout);
     if (clock_now() - state->started_at <= limit)
         return;
-    error_set(&err, STATUS_NO_TRANSPORT,
-              "its library did not load within %g s: on a slow node, raise stall_timeout above that",
-              limit);
+    error_set(
+        &err, STATUS_NO_TRANSPORT,
+        "its library did not load within %g s: on a slow node, raise stall_timeout above that",
+        limit);
     dismiss(state);
     note_failure(state, &err, false);
 }

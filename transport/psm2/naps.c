@@ -11,7 +11,7 @@
 
 #define FIRST_SPIN_SECONDS 1e-3 /* enough for a peer that is ready */
 #define SPIN_SECONDS 200e-6
-#define LONGEST_NAP_SECONDS 0.02
+#define LONGEST_NAP_SECONDS 0.1
 
 /* A signal handler can be handed nothing. */
 static timer_t timer;
