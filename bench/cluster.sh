@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2317
 # 16 and 160 gateways on one host: a broadcast, a gather, the summary and names, and 10 nodes dead.
 # NODES lists other sizes. The nodes share the cores, so it is each node's costs that should be flat.
+# JOB=yes fills the cores with busy loops during the first broadcast.
 source bench/lib.sh
 
 # Signed calls, as their servers count them.
@@ -63,6 +64,11 @@ resolve() {
     curl -sS --noproxy '*' --fail --fail-early -H "Authorization: Bearer $TOKEN" "${urls[@]}" >/dev/null
 }
 
+# Like a job's cgroup, a session of its own gets as much of the cores as all the gateways together.
+start_job() {
+    spawn job setsid timeout 600 xargs -a <(seq "$(nproc)") -P 0 -n 1 sh -c 'while :; do :; done'
+}
+
 read -ra sizes <<<"${NODES:-16 160}"
 for count in "${sizes[@]}"; do
     echo "$count gateways"
@@ -80,7 +86,9 @@ for count in "${sizes[@]}"; do
     phase "summary" summary
     phase "a name of each node" resolve n002
     phase "gather of 64 KiB" gather logs
+    [[ -z ${JOB-} ]] || start_job
     phase "broadcast of 8 MiB" broadcast copy
+    stop job
     footprint "then: the driver" n001
     footprint "then: the others" "${living[@]:1}"
     phase "lanes idle for 2 s" sleep 2

@@ -108,7 +108,7 @@ struct stream_ops {
 
 /* progress.c */
 /* The progress thread. Its first mail is "open". */
-void *progress_run(void *worker);
+void *progress_run(void *arg); /* the worker */
 /* The loop turns again by then, at the latest. */
 void wake_by(struct worker *worker, double time);
 /* Ends the lane. */
