@@ -210,6 +210,16 @@ bool attributes_apply(int fd, const struct entry *entry, unsigned preserve,
            fail_errno(err, "cannot set its mode and time");
 }
 
+bool attributes_are_plain(const struct entry *entry, unsigned preserve)
+{
+    return !preserve && !entry->head.xattr_size && !(entry->head.mode & ~ACCESSPERMS);
+}
+
+bool attributes_apply_time(int fd, const struct entry *entry, struct error *err)
+{
+    return set_mtime(fd, &entry->head) || fail_errno(err, "cannot set its time");
+}
+
 /* A folder that we made has no group rights yet, so only one that was there can be shared. */
 static bool is_shared_with_group(int fd, mode_t mode)
 {
@@ -269,7 +279,7 @@ bool attributes_apply_to_folder(int fd, const struct entry *entry, unsigned pres
     }
     if ((mode != present || sets_acls) && !set_folder_mode(fd, mode, entry->path, warnings))
         return fail_errno(err, "cannot set its mode");
-    return set_mtime(fd, &entry->head) || fail_errno(err, "cannot set its time");
+    return attributes_apply_time(fd, entry, err);
 }
 
 bool mode_matches(const struct entry_head *head, const struct stat *copy)

@@ -27,7 +27,12 @@ void attributes_warn(const struct attributes *attributes, const struct entry *en
  */
 bool attributes_apply(int fd, const struct entry *entry, unsigned preserve,
                       struct warnings *warnings, struct error *err);
-/* The same for a folder, which keeps setgid. An export's root and shared folders keep their modes.
+/* Whether a file needs nothing before its mode, and so may be made with it. */
+bool attributes_are_plain(const struct entry *entry, unsigned preserve);
+/* attributes_apply for such a file, once it has its mode. */
+bool attributes_apply_time(int fd, const struct entry *entry, struct error *err);
+/* As attributes_apply, for a folder, which keeps setgid. An export's root and shared folders keep
+ * their modes.
  */
 bool attributes_apply_to_folder(int fd, const struct entry *entry, unsigned preserve,
                                 int export_root, struct warnings *warnings, struct error *err);

@@ -14,6 +14,7 @@ struct batch {
     struct inbound *request;
     struct receiver *receiver;
     struct cursor cursor;
+    int given_mode; /* one that a new file in the cursor's folder is known to get in full, or -1 */
     int count;
     struct entry entries[MOST_BATCH];
     struct {
@@ -32,6 +33,7 @@ static bool begin(struct batch *batch, struct task *task)
     struct error err = {STATUS_BAD_REPLY, "a manifest holds an entry that is not for sending"};
     struct inbound *request = batch->request = (struct inbound *)task;
     batch->receiver = receiver_of(request);
+    batch->given_mode = -1;
     cursor_init(&batch->cursor);
     if (!inbound_verify(request))
         return false;
@@ -87,12 +89,33 @@ void offer_work(struct task *task)
     end(&batch);
 }
 
+static bool is_plain(const struct batch *batch, const struct entry *entry)
+{
+    return attributes_are_plain(entry, batch->receiver->tree.plan.options.preserve);
+}
+
+/*
+ * Setting a mode costs a call to a network file system's server, so a plain file is made with its
+ * own. The umask or a default ACL may cut that, but alike for all files of a folder.
+ */
+static bool has_its_mode(struct batch *batch, int fd, const struct entry *entry)
+{
+    struct stat info;
+    if (!is_plain(batch, entry))
+        return false;
+    if (entry->head.mode != batch->given_mode && !fstat(fd, &info) &&
+        mode_matches(&entry->head, &info))
+        batch->given_mode = entry->head.mode;
+    return entry->head.mode == batch->given_mode;
+}
+
 static int make_staged(const struct batch *batch, const struct entry *entry, const char *staged,
                        const struct cursor *first_name)
 {
     int folder = batch->cursor.place.folder;
     if (entry->head.type == ENTRY_FILE)
-        return openat(folder, staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        return openat(folder, staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                      is_plain(batch, entry) ? entry->head.mode : 0600);
     if (entry->head.type == ENTRY_SYMLINK)
         return symlinkat(entry->link, folder, staged);
     return linkat(first_name->place.folder, first_name->place.name, folder, staged, 0);
@@ -119,7 +142,10 @@ static bool fill_staged(struct batch *batch, int index, const char *staged)
     if (!write_all(fd, entry->data, entry->head.data_size))
         return fail_errno(err, "cannot write at the destination");
     batch->request->content += entry->head.data_size;
-    if (!attributes_apply(fd, entry, preserve, &batch->receiver->warnings, err))
+    bool applied = has_its_mode(batch, fd, entry)
+                       ? attributes_apply_time(fd, entry, err)
+                       : attributes_apply(fd, entry, preserve, &batch->receiver->warnings, err);
+    if (!applied)
         return false;
     sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     return true;
@@ -240,8 +266,10 @@ void unpack_work(struct task *task)
             take_folder(&batch, i);
             continue;
         }
-        if (!cursor_beside(&batch.cursor, batch.entries[i].path))
+        if (!cursor_beside(&batch.cursor, batch.entries[i].path)) {
             commit_staged(&batch, i);
+            batch.given_mode = -1;
+        }
         stage(&batch, i);
     }
     commit_staged(&batch, batch.count);

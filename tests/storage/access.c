@@ -172,3 +172,30 @@ TEST(a_setgid_bit_that_cannot_be_kept_is_reported)
     assert_warning(copy(g.a, "a:data/tree", "b:data/project", ""), "mode_lost", 1, "setgid");
     assert_mode(in(g.b, "project"), "2775");
 }
+
+TEST(small_files_are_made_with_their_modes_and_changed_only_where_the_umask_cuts_those)
+{
+    struct cluster g = cluster_new("a,b");
+    struct faulty *fs = faulty_mount(g.b->data, (struct quirks){0});
+    cluster_start(g);
+    must("mkdir -p %s && cd %s && for mode in 644 444 666 700; do for n in 1 2 3; do "
+         "echo $n >$mode.$n && chmod $mode $mode.$n; done; done",
+         in(g.a, "tree"), in(g.a, "tree"));
+    struct fault *changes = faulty_add(fs, (struct fault){.calls = ON_CHMOD, .glob = "*.part"});
+    copy(g.a, "a:data/tree", "b:data/tree", "");
+    assert_same_tree(in(g.a, "tree"), in(g.b, "tree"));
+    assert_int_equal(changes->matched, 3); /* the tests' umask is 022 */
+}
+
+TEST(a_default_acl_that_cuts_a_mode_in_one_folder_does_not_narrow_the_copies)
+{
+    struct cluster g = cluster_up("a,b");
+    for (const char *folder = "abcd"; *folder; folder++) {
+        write_text(in(g.a, "tree/%c/x", *folder), "text");
+        must("mkdir -p %s", in(g.b, "tree/%c", *folder));
+    }
+    if (shell("setfacl -d -m o::- %s %s", in(g.b, "tree/b"), in(g.b, "tree/c")).status)
+        test_skip("the tests' folder takes no ACLs");
+    copy(g.a, "a:data/tree", "b:data/tree", "");
+    assert_string_equal(must("stat -c %%a %s/*/x | uniq", in(g.b, "tree")), "644\n");
+}
