@@ -32,7 +32,10 @@ enum {
     MAKE_PARENTS = 2, /* make missing folders on the way, durably */
 };
 
-/* Fails with PATH_ESCAPES, NOT_FOUND for a missing parent, or what the file system says. */
+/*
+ * Fails with PATH_ESCAPES, NOT_FOUND for a missing parent, or what the file system says; then
+ * place->path is the last folder that it reached.
+ */
 bool root_locate(const struct root *root, const char *path, int flags, struct place *place,
                  struct error *err);
 /* Opens a path, following links inside the export. Never blocks on a FIFO. -1 on failure. */

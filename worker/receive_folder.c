@@ -67,33 +67,47 @@ bool folder_stands_alone(const struct receiver *receiver, const char *asked,
 }
 
 /* Folders are private until the end, since their mode may be all that protects their files. */
-static bool make_one(const struct receiver *receiver, const char *path, struct error *err)
+static bool make_one(const struct receiver *receiver, const char *path, struct place *place,
+                     struct error *err)
 {
     const struct tree *tree = &receiver->tree;
     char full[PATH_MAX];
-    struct place place;
     if (!path_join(full, tree->path, path, err) ||
-        !root_locate(&tree->root, full, FOLLOW_LAST | (*path ? 0 : MAKE_PARENTS), &place, err))
+        !root_locate(&tree->root, full, FOLLOW_LAST | (*path ? 0 : MAKE_PARENTS), place, err))
         return false;
-    bool ok = folder_stands_alone(receiver, full, &place, err) &&
-              (!mkdirat(place.folder, place.name, S_IRWXU) ||
-               (errno == EEXIST ? make_writable(&place, err)
-                                : fail_errno(err, "cannot make the folder %s", place.path)));
-    close(place.folder);
+    bool ok = folder_stands_alone(receiver, full, place, err) &&
+              (!mkdirat(place->folder, place->name, S_IRWXU) ||
+               (errno == EEXIST ? make_writable(place, err)
+                                : fail_errno(err, "cannot make the folder %s", place->path)));
+    close(place->folder);
     return ok;
+}
+
+/* How much of `path` names the parent of the last folder that was reached with no link on the way.
+ */
+static size_t length_passed(const struct tree *tree, const char *path, const char *reached)
+{
+    if (!path_within(reached, tree->path))
+        return 0;
+    const char *below = reached + strlen(tree->path);
+    below += *below == '/';
+    const char *slash = strrchr(below, '/');
+    return slash && path_within(path, below) ? (size_t)(slash - below) : 0;
 }
 
 bool folder_make(const struct receiver *receiver, const char *path, struct error *err)
 {
-    if (make_one(receiver, path, err))
+    struct place place;
+    if (make_one(receiver, path, &place, err))
         return true;
     if (err->code != STATUS_NOT_FOUND && err->code != STATUS_PERMISSION)
         return false;
     /* Batches overtake each other, so the folders above may not have come yet. */
     char above[PATH_MAX];
-    for (size_t length = 0;; length += 1 + strcspn(path + length + 1, "/")) {
+    for (size_t length = length_passed(&receiver->tree, path, place.path);;
+         length += 1 + strcspn(path + length + 1, "/")) {
         snprintf(above, sizeof above, "%.*s", (int)length, path);
-        if (!make_one(receiver, above, err))
+        if (!make_one(receiver, above, &place, err))
             return false;
         if (!path[length])
             return true;
