@@ -60,16 +60,32 @@ void reply_response(struct request *request, unsigned status, const char *type,
         request_unref(request);
 }
 
+static void filter(struct request *request, unsigned status, const char *text, size_t size)
+{
+    if (!request->filter)
+        return;
+    pthread_mutex_lock(&request->lock); /* keeps the headers that the filter reads */
+    request->filter(request, status, text, size);
+    pthread_mutex_unlock(&request->lock);
+}
+
 void reply_text(struct request *request, unsigned status, const char *type, const char *text,
                 size_t size)
 {
-    if (request->filter) {
-        pthread_mutex_lock(&request->lock); /* keeps the headers that the filter reads */
-        request->filter(request, status, text, size);
-        pthread_mutex_unlock(&request->lock);
-    }
+    filter(request, status, text, size);
     reply_response(request, status, type,
                    MHD_create_response_from_buffer(size, (void *)text, MHD_RESPMEM_MUST_COPY));
+}
+
+void reply_allocated(struct request *request, unsigned status, const char *type, char *text,
+                     size_t size)
+{
+    filter(request, status, text, size);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_FREE);
+    if (!response)
+        free(text);
+    reply_response(request, status, type, response);
 }
 
 void reply_empty(struct request *request, unsigned status)
@@ -87,8 +103,7 @@ static void reply_document(struct request *request, unsigned status, const char 
     }
     size_t size = strlen(text);
     text[size] = '\n'; /* for people at a terminal */
-    reply_text(request, status, type, text, size + 1);
-    free(text);
+    reply_allocated(request, status, type, text, size + 1);
 }
 
 void reply_json(struct request *request, unsigned status, json_t *body)

@@ -87,6 +87,9 @@ void reply_header(struct request *request, const char *name, const char *value);
 void reply_json(struct request *request, unsigned status, json_t *body);
 void reply_text(struct request *request, unsigned status, const char *type, const char *text,
                 size_t size);
+/* The same without a copy: it takes `text`, which is from malloc. */
+void reply_allocated(struct request *request, unsigned status, const char *type, char *text,
+                     size_t size);
 void reply_empty(struct request *request, unsigned status);
 void reply_error(struct request *request, const struct error *err);
 void reply_too_large(struct request *request);

@@ -123,9 +123,8 @@ void get_metrics(struct request *request)
     metrics_of(&text, "paths", paths_counts);
     http_write_metrics(&text);
     if (text.body)
-        reply_text(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text.body,
-                   text.size);
+        reply_allocated(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text.body,
+                        text.size);
     else
         reply_fail(request, STATUS_NO_MEMORY, "out of memory");
-    free(text.body);
 }
