@@ -113,8 +113,14 @@ function currentPage() {
   }
   if (!gateway.data) return {title: 'psmgate', body: loaded(gateway, () => null)};
   const {view, item, query} = place();
-  return VIEWS.find(({name}) => name === view)?.draw(query, item) ??
-    {title: 'Not found', body: empty('search', 'There is no such view', null, button('Go to the cluster', {href: linkTo('cluster')}))};
+  try {
+    return VIEWS.find(({name}) => name === view)?.draw(query, item) ??
+      {title: 'Not found', body: empty('search', 'There is no such view', null, button('Go to the cluster', {href: linkTo('cluster')}))};
+  } catch (error) {
+    // Else the last drawing would stand, under "Live".
+    reportError(error);
+    return {title: 'Error', body: empty('critical', 'This view cannot be drawn', String(error))};
+  }
 }
 
 const focusHeading = () => document.querySelector('h1')?.focus();

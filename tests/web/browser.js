@@ -106,6 +106,7 @@ pageTest('every view fits a phone, is labelled simulated, and gives curl command
     await settled(page);
     assert.equal(await page.locator('.empty', {hasText: 'Try again'}).count(), 0, link);
     assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${link} is too wide`);
+    assert.deepEqual(await page.locator('.x-axis').evaluateAll((axes) => axes.filter((axis) => axis.scrollWidth > axis.clientWidth).map((axis) => axis.textContent)), []);
     await sees(page, '.notice', 'Simulated data');
     await page.keyboard.press('c');
     const commands = await page.locator('dialog pre').allInnerTexts();

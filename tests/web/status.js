@@ -2,15 +2,18 @@
 import assert from 'node:assert/strict';
 import {execFile} from 'node:child_process';
 import {promisify} from 'node:util';
-import {demo, pageTest, press, sees, seesNo, typeEnds, typeToken, visit, visitSignedIn} from './pages.js';
+import {browse, demo, pageTest, press, sees, seesNo, typeEnds, typeToken, visit, visitSignedIn} from './pages.js';
 
 pageTest('a name is published, replaced and removed, and may look like an address', async (page) => {
-  const publish = async (/** @type {string} */ address) => {
-    await page.getByLabel('New name').fill('0xbeef');
+  const publish = async (/** @type {string} */ address, name = '0xbeef') => {
+    await page.getByLabel('New name').fill(name);
     await page.getByLabel('Its address').fill(address);
     await press(page, 'Publish');
   };
   await visitSignedIn(page, 'names');
+  await page.getByPlaceholder('300').waitFor();
+  await publish('0x70b02', 'old/../new');
+  await sees(page, '[role=alert]', "'old/../new' is not a name");
   await publish('0x70b02');
   await page.getByRole('link', {name: '0xbeef'}).click();
   await sees(page, '.address', '70b02');
@@ -44,6 +47,11 @@ pageTest('an error goes with its cause, and a second Enter does not sign out', a
   await press(page, 'Start the transfer');
   await sees(page, '[role=alert]', "no peer named 'x'");
   await page.locator('[name=destination]').fill('b:data/sample');
+  await seesNo(page, '[role=alert]');
+  await page.locator('[name=source]').fill('a:data/absent');
+  await press(page, 'Start the transfer');
+  await sees(page, '[role=alert]', 'absent');
+  await browse(page, 'Source', 'data', 'sample');
   await seesNo(page, '[role=alert]');
 }, {failures: /status of 40[014]/});
 

@@ -8,7 +8,7 @@ import {createServer} from 'node:net';
 import {join} from 'node:path';
 import {describe} from 'node:test';
 import {BUILD, REMOTE_HOST, SCRIPTS, until} from './demo.js';
-import {demo, pageTest, press, sees, seesNo, typeToken, visit, visitSignedIn} from './pages.js';
+import {demo, follow, pageTest, press, sees, seesNo, typeToken, visit, visitSignedIn} from './pages.js';
 
 const TESTS = `${SCRIPTS}/../tests`;
 const NOBODY = 65534;
@@ -52,12 +52,39 @@ describe('beyond the demo', {concurrency: 4}, () => {
     await start();
   }, {failures: /status of 50[234]/});
 
+  pageTest('the errors of Paths, of a probe and of a pane go when their cause is mended', async (page) => {
+    await demo.call('b', '/v1/drain', 'POST');
+    await visitSignedIn(page, 'paths?dest=b');
+    await press(page, 'Probe');
+    await sees(page, '[role=alert]', 'b is drained');
+    await demo.call('b', '/v1/drain', 'DELETE');
+    await seesNo(page, '[role=alert]');
+
+    let start = await demo.stopGateway('b');
+    await visit(page, 'paths?node=b&dest=a');
+    await sees(page, '.empty', 'a cannot reach b');
+    await start();
+    await sees(page, '.path-group', /^b/);
+
+    await visit(page, 'paths?dest=b');
+    start = await demo.stopGateway('b');
+    await press(page, 'Probe');
+    await sees(page, '[role=alert]', 'a cannot reach b');
+    await start();
+    await seesNo(page, '[role=alert]');
+
+    await page.route('**/v1/files?node=b', (route) => route.abort(), {times: 1});
+    await visit(page, 'transfers/new');
+    await sees(page, '.browser .empty', 'does not answer');
+    await seesNo(page, '.browser .empty');
+  }, {failures: /status of 50[23]|ERR_FAILED/});
+
   pageTest('a node opens on its faulty unit, charts each burst of errors, and links its remedies', async (page) => {
     const tree = inFolder('rails-sys');
     const unit = (/** @type {number} */ number, /** @type {string} */ file) => `${tree}/class/infiniband/hfi1_${number}/${file}`;
     execFileSync(`${SCRIPTS}/sample-sysfs`, ['make', tree, '3', '2']);
     writeFileSync(unit(1, 'nfreectxts'), '0\n');
-    await demo.addGateway('rails', {'sysfs-root': tree, 'sample-interval': '1.5'});
+    await demo.addGateway('rails', {'sysfs-root': tree, 'sample-interval': '1.5', 'history-step': '1.5'});
     await visit(page, 'nodes', 'rails');
     await sees(page, 'tr', /hfi1_1\/1.*Shown below/);
     await sees(page, '.legend', /All kinds0/);
@@ -68,6 +95,12 @@ describe('beyond the demo', {concurrency: 4}, () => {
       await until(async () => await page.locator('.legend', {hasText: 'All kinds'}).innerText() !== shown);
       await sees(page, '.legend', rate);
     }
+    // The fourth comes and goes while another view is shown.
+    await visit(page, 'api', 'rails');
+    writeFileSync(unit(1, 'ports/1/counters/port_rcv_errors'), '9016650\n', {flag: 'r+'});
+    await until(async () => (await demo.call('rails', '/v1/units/hfi1_1/ports/1/history')).series.errors_per_second.slice(0, -1).some((rate) => rate > 1e6));
+    await page.goBack();
+    await sees(page, '.chart:has-text("All kinds") .y-axis', 'M/s');
     assert.doesNotMatch(await page.locator('.remedy').allInnerTexts().then(String), /[{}]/);
     assert.equal(await page.getByRole('link', {name: 'Context holders'}).getAttribute('href'), '#/nodes/rails?port=hfi1_1/1&card=Context+holders');
 
@@ -76,15 +109,17 @@ describe('beyond the demo', {concurrency: 4}, () => {
     await sees(page, '.evidence', 'lid 4108');
   });
 
-  pageTest('on software adapters, a transfer tells of congestion and of a fallback', async (page) => {
+  pageTest('on software adapters, a transfer tells of congestion, a fallback and shared storage', async (page) => {
     const host = (/** @type {string} */ name) => inFolder('hosts', name);
     const set = (/** @type {string} */ name, /** @type {string} */ file, /** @type {number} */ value) =>
       writeFileSync(`${host(name)}/sys/class/infiniband/hfi1_0/switches/${file}`, `${value}\n`);
+    mkdirSync(inFolder('common'));
     await Promise.all([['p', 'q'], ['q', 'p']].map(([name, peer], index) => {
       execFileSync(`${TESTS}/adapter/make-host`, [host(name), String(index + 1)]);
       set(name, 'memlock', 0);
       mkdirSync(`${host(name)}/data`);
-      return demo.addGateway(name, {...clusterKey(), 'peer': `${peer}=${demo.urlOf(peer)}`, 'transports': 'psm2', 'export': `data=${host(name)}/data`,
+      return demo.addGateway(name, {...clusterKey(), 'peer': `${peer}=${demo.urlOf(peer)}`, 'transports': 'psm2',
+        'export': `data=${host(name)}/data,common=${inFolder('common')}`,
         'sysfs-root': `${host(name)}/sys`, 'dev-root': `${host(name)}/dev`, 'congestion-becn-rate': '1', 'sample-interval': '0.5'},
       ['env', `LD_LIBRARY_PATH=${BUILD}/test-bin`, 'LD_PRELOAD=libsoftware_adapter.so', 'ASAN_OPTIONS=verify_asan_link_order=0', `SOFTWARE_ADAPTER=${host(name)}`]);
     }));
@@ -107,9 +142,12 @@ describe('beyond the demo', {concurrency: 4}, () => {
     const next = await demo.call('p', '/v1/transfers', 'POST', {source: 'p:data/y', destination: 'q:data/y'});
     await visit(page, `transfers/${next.id}`, 'p');
     await sees(page, '.notice', /Fell back to psm2\/shm:.*link of hfi1_0/);
+    const shared = await demo.call('p', '/v1/transfers', 'POST', {source: 'p:data/y', destination: 'p,q:common/y'});
+    await visit(page, `transfers/${shared.id}`, 'p');
+    await sees(page, 'tr', /Has the storage of [pq], so nothing is sent here/);
   });
 
-  pageTest('paths come from opensm on ibsim', async (page) => {
+  pageTest('paths and switches come from opensm on ibsim', async (page) => {
     const folder = inFolder('subnet');
     const socket = `IBSIM_SOCKNAME=psmgate-web${process.pid}`;
     const library = shell('ls /usr/lib/*/umad2sim/libumad2sim.so');
@@ -125,11 +163,16 @@ describe('beyond the demo', {concurrency: 4}, () => {
     try {
       await until(() => demo.read('subnet/osm.log').includes('SUBNET UP'));
       // The simulator calls every program's adapter ibsim0.
-      execFileSync(`${SCRIPTS}/sample-sysfs`, ['make', `${folder}/sys`]);
-      renameSync(`${folder}/sys/class/infiniband/hfi1_0`, `${folder}/sys/class/infiniband/ibsim0`);
-      await demo.addGateway('sim', {...clusterKey(), 'sysfs-root': `${folder}/sys`, 'path-resolution': 'sa', 'peer': `gone=http://${demo.host}:9`},
-        [...on('h1', shell(`ldd '${BUILD}/bin/psmgate' | awk '/libasan/ { print $3 }'`)), `ASAN_OPTIONS=suppressions=${folder}/asan.supp`]);
-      await until(async () => (await demo.call('sim', '/v1/subnet')).ports[0]?.scans);
+      await Promise.all([['sim', 'sim2'], ['sim2', 'sim']].map(async ([name, peer], index) => {
+        const tree = `${folder}/${name}`;
+        execFileSync(`${SCRIPTS}/sample-sysfs`, ['make', tree]);
+        renameSync(`${tree}/class/infiniband/hfi1_0`, `${tree}/class/infiniband/ibsim0`);
+        // No link has that rate, so both are troubled.
+        await demo.addGateway(name, {...clusterKey(), 'sysfs-root': tree, 'path-resolution': 'sa', 'peer': `${peer}=${demo.urlOf(peer)}`,
+          'min-rate-gbps': '400', 'sample-interval': '0.2'},
+        [...on(`h${index + 1}`, shell(`ldd '${BUILD}/bin/psmgate' | awk '/libasan/ { print $3 }'`)), `ASAN_OPTIONS=suppressions=${folder}/asan.supp`]);
+        await until(async () => (await demo.call(name, '/v1/subnet')).ports[0]?.scans);
+      }));
       const {paths} = await demo.call('sim', '/v1/paths?dest=h3');
       await visit(page, 'paths?dest=h3', 'sim');
       await sees(page, '.tag', 'From the subnet administrator');
@@ -137,9 +180,13 @@ describe('beyond the demo', {concurrency: 4}, () => {
       await visit(page, 'nodes', 'sim');
       await sees(page, '.facts', 'Cabled toleaf0 port 2');
       await visit(page, 'cluster?by=switch', 'sim');
-      await sees(page, '.switches', /leaf0.*sim/);
-      await page.close();
-      await demo.stopGateway('sim');
+      await sees(page, '.switches', /leaf0.*2 of 2 need attention.*sim2/);
+      const suspect = '2 nodes with troubled links hang on the switch leaf0';
+      await sees(page, '.notice', suspect);
+      await visitSignedIn(page, 'report?nodes=sim,sim2&from=1m', 'sim');
+      await sees(page, '.notice', suspect);
+      await page.goto('about:blank');
+      await Promise.all(['sim', 'sim2'].map((name) => demo.stopGateway(name)));
     } finally {
       // Neither ends soon without the other.
       manager.kill('SIGKILL');
@@ -206,10 +253,20 @@ describe('beyond the demo', {concurrency: 4}, () => {
     await sees(page, 'tr', /mine\/copy.*nobody/);
     assert.equal(await page.locator('tbody tr').count(), 1);
 
+    const {transfers: [own]} = await demo.call('login', '/v1/transfers');
+    const given = await demo.call('login', '/v1/transfers?wait=60', 'POST', {source: own.source, destination: own.destination, user: 'nobody', dry_run: true});
+    await visit(page, `transfers/${given.id}`, 'login');
+    await sees(page, '.notice', 'An administrator made this for you');
+    await seesNo(page, 'button', 'Carry it out');
+
     await demo.call('login', '/v1/drain', 'POST');
     await visit(page, 'nodes', 'login');
     await sees(page, '.notice', 'Drained');
     await demo.call('login', '/v1/tokens?user=nobody', 'DELETE');
     await sees(page, '.notice', 'You were signed out');
+
+    await visitSignedIn(page, `transfers/${own.id}`, 'login');
+    await follow(page, 'Copy again');
+    assert.equal(await page.getByLabel('As the user').inputValue(), 'nobody');
   }, {failures: /status of 40[13]/, skip: process.getuid() !== 0 && 'acting as a user needs root'});
 });

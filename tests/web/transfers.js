@@ -1,20 +1,14 @@
 // Acting on files: the form starts what it shows, once, and nothing is deleted without a plan.
 import assert from 'node:assert/strict';
 import {existsSync, readFileSync, rmSync, symlinkSync} from 'node:fs';
-import {demo, pageTest, press, sees, seesNo, typeEnds, visit, visitSignedIn} from './pages.js';
+import {browse, demo, follow, pageTest, press, sees, seesNo, typeEnds, visit, visitSignedIn} from './pages.js';
 
 /** @typedef {import('playwright-core').Page} Page */
 
-/** @type {(page: Page, pane: string, ...names: string[]) => Promise<void>} */
-async function browse(page, pane, ...names) {
-  const entries = page.getByRole('group', {name: `${pane} browser`}).getByRole('listitem');
-  for (const name of names) await entries.getByText(name, {exact: true}).click();
-}
-
 /** @type {(page: Page) => Promise<string[]>} */
 const ends = (page) => Promise.all(['source', 'destination'].map((name) => page.locator(`[name=${name}]`).inputValue()));
-/** @type {(page: Page, name: string) => Promise<void>} */
-const follow = (page, name) => page.getByRole('main').getByRole('link', {name, exact: true}).click();
+/** @type {(page: Page) => Promise<unknown>} The next transfer is started, and its reply is lost. */
+const loseReply = (page) => page.route('**/v1/transfers', (route) => route.fetch().then(() => route.abort()), {times: 1});
 /** @param {object} request */
 const run = (request) => demo.call('a', '/v1/transfers?wait=60', 'POST', request);
 
@@ -24,14 +18,22 @@ pageTest('a chosen file keeps its whole name, over paging and a reload, and a lo
   for (let number = 0; number < 200; number++) demo.write('a', `logs/more-${number}`, '');
   symlinkSync('logs', demo.file('a', 'latest'));
   await visitSignedIn(page, 'transfers/new');
-  await browse(page, 'Source', 'data', 'latest', name);
+  const held = new Promise((hold) => page.route('**/v1/files/data/latest?*', hold, {times: 1}));
+  await browse(page, 'Source', 'data', 'latest', 'sample');
+  await Promise.all([page.waitForEvent('requestfinished', (call) => call.url().includes('latest')), (await held).continue()]);
   await browse(page, 'Destination', 'data');
+  assert.deepEqual(await ends(page), ['a:data/sample', 'b:data/sample'], 'a late answer about the symlink changes no choice');
+  await follow(page, 'Gather');
+  await page.locator('[aria-current=true]', {hasText: 'Gather'}).waitFor();
+  assert.equal((await ends(page))[1], 'b:data/{node}/sample');
+  await follow(page, 'Copy');
+  await browse(page, 'Source', 'latest', name);
   await press(page, 'Next page');
   await sees(page, '.browser button', 'First page');
   await page.reload();
   assert.deepEqual(await ends(page), [`a:data/latest/${name}`, `b:data/${name}`]);
 
-  await page.route('**/v1/transfers', (route) => route.fetch().then(() => route.abort()), {times: 1});
+  await loseReply(page);
   await press(page, 'Start the transfer');
   await sees(page, '[role=alert]', 'does not answer');
   await press(page, 'Start the transfer');
@@ -53,20 +55,37 @@ pageTest('"Copy again" keeps every option, and a dry run is shown as a plan', as
   for (const name of ['kept', 'new', 'left.tmp']) demo.write('a', `again/${name}`, 'source');
   demo.write('b', 'again/kept', 'theirs');
   const request = {source: 'a:data/again', destination: 'b:data/again', existing: 'keep', exclude: ['*.tmp', 'x y'], rate_limit: 8_200_000,
-    priority: -3, allow_fallback: false, dereference: false, preserve: ['group'], skip_unavailable: true};
+    priority: -3, allow_fallback: false, dereference: false, preserve: ['group'], skip_unavailable: true, job: '5',
+    deadline: new Date(Date.now() + 3600_000).toISOString().replace(/\.\d+/, '.000')};
   const plan = await run({...request, dry_run: true});
   await visitSignedIn(page, `transfers/${plan.id}`);
   await sees(page, 'tr', /^newCreate/);
   await sees(page, '.stat', 'Would copy1 file');
   assert.doesNotMatch(await page.locator('main').innerText(), /Succeeded|100%|Mean rate/);
+  await loseReply(page);
   await press(page, 'Carry it out');
-  await sees(page, '.hero', 'Succeeded');
+  await sees(page, '[role=alert]', 'does not answer');
+  const {transfers: [first]} = await demo.call('a', '/v1/transfers');
+  await visit(page, `transfers/${first.id}`);
   await follow(page, 'Copy again');
   const [sent] = await Promise.all([page.waitForRequest((call) => call.method() === 'POST'), press(page, 'Start the transfer')]);
   assert.deepEqual(sent.postDataJSON(), request);
   await sees(page, '.hero', 'Succeeded');
   assert.equal(readFileSync(demo.file('b', 'again/kept'), 'utf8'), 'theirs');
-});
+  assert(!page.url().includes(first.id), '"again" is a new transfer, though the reply to the first was lost');
+
+  const {source, destination} = request;
+  const planned = async (/** @type {object} */ options) => visit(page, `transfers/${(await run({source, destination, dry_run: true, ...options})).id}`);
+  for (const [options, reason] of [[{exclude: ['kept ']}, 'a space at an end'], [{files: ['new']}, 'a list of files']]) {
+    await planned(options);
+    await sees(page, '.notice', reason);
+    assert.deepEqual(await page.locator('header.page .button').allInnerTexts(), ['Copy as curl']);
+  }
+  await sees(page, '.hero', 'Only 1 listed path');
+  await planned({deadline: 0.01});
+  await follow(page, 'Change it');
+  assert.equal(await page.getByLabel('Deadline').inputValue(), '1');
+}, {failures: /ERR_FAILED/});
 
 pageTest('errors are counted with their cap, and a retry claims no rate', async (page) => {
   demo.write('a', 'blocked/file', 'file');
@@ -99,7 +118,7 @@ pageTest('verify, mirror, gather and remove; what deletes shows its plan, asks, 
   await follow(page, 'Verify again');
   await follow(page, 'Mirror');
   await press(page, 'Show the plan');
-  await sees(page, 'tr', /^strayDelete/);
+  await sees(page, 'tbody tr:first-child', /^strayDelete/);
   await press(page, 'Carry it out');
   await sees(page, 'dialog', 'Delete 1 entry?');
   demo.write('b', 'mirror/since-the-plan', '');
@@ -138,5 +157,6 @@ pageTest('verify, mirror, gather and remove; what deletes shows its plan, asks, 
   await startC();
   await visit(page, `transfers/${partial.id}`);
   await sees(page, '.notice', 'This plan cannot be carried out');
+  await sees(page, '.notice', /Nodes skipped \(1\):.*\bc\b/);
   await seesNo(page, 'button', 'Carry it out');
 });

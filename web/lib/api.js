@@ -1,6 +1,7 @@
 // Requests to the gateway, and the token that goes with them. The token lives in this tab's
 // sessionStorage and travels only in the Authorization header.
 import {redraw} from './dom.js';
+import {visible} from './format.js';
 import {queryText} from './place.js';
 
 export const TIMEOUT_MS = 60_000;
@@ -26,7 +27,7 @@ export function setToken(token, expired = false) {
 export class Problem extends Error {
   /** @param {{status: number, code: string, title: string, detail: string}} document */
   constructor({status, code, title, detail}) {
-    super(detail);
+    super(visible(detail));
     this.status = status;
     this.code = code;
     this.title = title;
@@ -54,10 +55,11 @@ export class Problem extends Error {
  */
 
 /**
- * Percent-encodes a path's own bytes: U+EFNN stands for a byte 0xNN that is not UTF-8.
+ * Percent-encodes a path's own bytes: U+EFNN stands for a byte 0xNN that is not UTF-8. Where it has a
+ * "." or ".." step its slashes are encoded too, since the browser would take that step to another route.
  * @param {string} path
  */
-const encodePath = (path) => path.toWellFormed().replace(/[^/]/gu, (character) =>
+const encodePath = (path) => path.toWellFormed().replace(/(^|\/)\.\.?(\/|$)/.test(path) ? /./gsu : /[^/]/gu, (character) =>
   /[\uef80-\uefff]/.test(character) ? '%' + character.charCodeAt(0).toString(16).slice(2) : encodeURIComponent(character));
 
 /**

@@ -2,11 +2,14 @@
 // that, keeps it fresh by events and by time, and drops it once no view asks for it.
 import {Problem, send, sessionEvents, TIMEOUT_MS, urlOf} from './api.js';
 import {redraw} from './dom.js';
+import {go, linkTo, place} from './place.js';
 
 /** However many events come, a reply is fetched no more often than this. */
 const SHORTEST_GAP_MS = 250;
 /** What is kept fresh by time goes stale if a fetch takes this long, and three times as long as the last. */
 const OVERDUE_MS = 4000;
+/** A fetch that failed for a reason that may pass is repeated after this long, at the latest. */
+const RETRY_SECONDS = 2;
 
 /**
  * @template T
@@ -21,6 +24,7 @@ const OVERDUE_MS = 4000;
  * @typedef {object} Freshness
  * @property {number} [every] seconds between fetches
  * @property {string[]} [on] the types of event that call for a fetch
+ * @property {string} [version] of what the reply depends on; a change of it calls for a fetch
  * @property {(response: Response) => Promise<unknown>} [parse] JSON by default
  */
 
@@ -52,7 +56,9 @@ async function fetchEntry(url, entry) {
   }
   entry.took = Date.now() - start;
   entry.loading = false;
-  if (entry.every) entry.due = Math.min(entry.due, Date.now() + entry.every * 1000);
+  const mayPass = entry.error && (entry.error.status === 0 || entry.error.status >= 500);
+  const pause = Math.min(entry.every ?? Infinity, mayPass ? RETRY_SECONDS : Infinity);
+  entry.due = Math.min(entry.due, Date.now() + pause * 1000);
   redraw();
 }
 
@@ -67,11 +73,15 @@ export function read(label, route, options = {}) {
   const url = urlOf(route, options);
   let entry = entries.get(url);
   if (!entry) {
-    entry = {due: 0, took: 0, dropped: new AbortController(), on: options.on, parse: options.parse};
+    entry = {due: 0, took: 0, dropped: new AbortController(), version: options.version, parse: options.parse};
     entries.set(url, entry);
     fetchEntry(url, entry);
   }
-  entry.every = options.every;
+  if (entry.version !== options.version) Object.assign(entry, {version: options.version, due: 0});
+  // Several parts of a page may ask for one reply, and it is kept as fresh as any of them wants.
+  const {every, on = []} = wanted.has(url) ? entry : {};
+  entry.every = every && options.every ? Math.min(every, options.every) : every ?? options.every;
+  entry.on = [...on, ...options.on ?? []];
   wanted.add(url);
   if (label) calls.set(label, {url});
   return /** @type {Resource<Reply<R>>} */ (entry);
@@ -119,6 +129,16 @@ export function invalidate(type) {
 export function reload() {
   invalidate();
   fetchDue();
+}
+
+/**
+ * For a form that asks a question: goes to the view with these parameters, or fetches anew if they are the present ones.
+ * @param {Record<string, string>} fields
+ */
+export function ask(fields) {
+  const {view, query} = place();
+  if (Object.entries(fields).every(([name, value]) => value === (query[name] ?? ''))) reload();
+  else go(linkTo(view, fields));
 }
 
 function fetchDue() {

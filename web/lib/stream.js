@@ -18,6 +18,7 @@ export const stream = {
 
 let connection = new AbortController();
 let retry = 0;
+let watchdog = 0;
 
 /** @param {StreamState} state */
 function enter(state) {
@@ -28,15 +29,19 @@ function enter(state) {
   redraw();
 }
 
-/** @param {AbortController} controller */
-async function listen(controller) {
-  let watchdog = setTimeout(() => controller.abort(), SILENCE_MS);
-  const response = await send({url: '/v1/events'}, {signal: controller.signal});
+function restartWatchdog() {
+  clearTimeout(watchdog);
+  watchdog = setTimeout(() => connection.abort(), SILENCE_MS);
+}
+
+/** @param {AbortSignal} signal */
+async function listen(signal) {
+  restartWatchdog();
+  const response = await send({url: '/v1/events'}, {signal});
   enter('live');
   const reader = /** @type {ReadableStream<BufferSource>} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = '', part; !(part = await reader.read()).done;) {
-    clearTimeout(watchdog);
-    watchdog = setTimeout(() => controller.abort(), SILENCE_MS);
+    restartWatchdog();
     const lines = (rest + part.value).split('\n');
     rest = lines.pop() ?? '';
     for (const type of lines.filter((line) => line.startsWith('event: ')).map((line) => line.slice(7))) {
@@ -51,7 +56,7 @@ export async function reconnect() {
   const mine = connection = new AbortController();
   // A browser has only six connections to a host, so a tab that nobody sees gives its one back.
   if (document.hidden) return;
-  const {status, code} = Problem.from(await listen(mine).catch((error) => error));
+  const {status, code} = Problem.from(await listen(mine.signal).catch((error) => error));
   if (mine !== connection) return;
   enter(status === 401 ? 'locked' : status && code !== 'stopping' ? 'polling' : 'disconnected');
   if (status !== 401) retry = setTimeout(reconnect, Math.min(500 + (Date.now() - stream.since) / 4, LONGEST_RETRY_MS));

@@ -58,13 +58,27 @@ const leadsToFolder = (link, user) => send({url: urlOf('/v1/files/{export}/{path
 
 /**
  * @param {Browser} browser
+ * @param {Folder} link
+ */
+async function takeSymlink({open, choose, user}, link) {
+  const form = location.hash;
+  const isFolder = await leadsToFolder(link, user);
+  // The user may have chosen something else, or left, while the answer was on its way.
+  if (location.hash !== form) return;
+  if (isFolder) open(link);
+  else choose(locationOf(link));
+}
+
+/**
+ * @param {Browser} browser
  * @param {{name: string, type: Schema<'FileType'>, note: Markup, disabled?: boolean}} entry
  */
-function row({folder, chosen, open, choose, user}, {name, type, note, disabled}) {
+function row(browser, {name, type, note, disabled}) {
+  const {folder, chosen, open, choose} = browser;
   const inner = {node: folder.node, steps: [...folder.steps, name]};
   return el('li', {key: name}, el('button', {
     'type': 'button', disabled, 'aria-pressed': type === 'folder' ? null : chosen === locationOf(inner),
-    'onClick': async () => type === 'folder' || type === 'symlink' && await leadsToFolder(inner, user) ? open(inner) : choose(locationOf(inner)),
+    'onClick': () => type === 'symlink' ? takeSymlink(browser, inner) : type === 'folder' ? open(inner) : choose(locationOf(inner)),
   }, icon(type === 'folder' || type === 'symlink' ? type : 'file'), el('span.name', visible(name)), muted(note)));
 }
 

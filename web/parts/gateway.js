@@ -23,10 +23,17 @@ export const via = (node) => node === selfName() ? undefined : node;
  * Watches whether a peer answers.
  * @param {string} node
  */
-export const pulseOf = (node) => read('', '/v1/node', {node: via(node), every: 2});
+export const pulseOf = (node) => read('', '/v1/node', {node: via(node), every: 2, on: ['peer']});
 
 /** @param {import('../lib/api.js').Problem | undefined} problem */
 export const isSilence = (problem) => problem?.status === 502 || problem?.status === 504;
+
+/**
+ * @param {string} node
+ * @param {string} setting
+ */
+export const settingOf = (node, setting) =>
+  read('', '/v1/config', {node: via(node), query: {limit: 1000}}).data?.settings.find(({name}) => name === setting)?.value;
 
 export const peerNames = () =>
   read('', '/v1/peers', {query: {limit: 20000}}).data?.peers.map(({name}) => name).sort(byName) ?? [];

@@ -2,6 +2,7 @@
 import {el} from '../lib/dom.js';
 import {clock} from '../lib/format.js';
 import {reload} from '../lib/store.js';
+import {stream} from '../lib/stream.js';
 import {signInPrompt} from './dialogs.js';
 import {button, empty, notice} from './widgets.js';
 
@@ -14,7 +15,7 @@ import {button, empty, notice} from './widgets.js';
 export function loaded({data, error, at = 0, loading}, draw) {
   if (data !== undefined) {
     // The frame tells of a gateway that does not answer at all.
-    return [error?.status ? notice('warning', `Stale: last updated at ${clock(at)}.`, error.message) : null, draw(data)];
+    return [error && stream.state !== 'disconnected' ? notice('warning', `Stale: last updated at ${clock(at)}.`, error.message) : null, draw(data)];
   }
   if (error?.status === 401) return signInPrompt('see this');
   if (error) {

@@ -1,6 +1,6 @@
 // The small pieces that every view is made of.
 import {el} from '../lib/dom.js';
-import {ago, clock, UNKNOWN, visible} from '../lib/format.js';
+import {ago, clock, UNKNOWN} from '../lib/format.js';
 import {linkTo, linkWith, refine} from '../lib/place.js';
 import {icon} from './icons.js';
 
@@ -88,7 +88,7 @@ export const notice = (tone, title, detail, action) =>
     icon(tone), el('p', el('strong', null, title), ' ', detail), action);
 
 /** @param {import('../lib/api.js').Problem | undefined} problem */
-export const problemNotice = (problem) => problem && notice('critical', `${problem.title}:`, [visible(problem.message), ' ', muted(`(at ${clock(problem.at)})`)]);
+export const problemNotice = (problem) => problem && notice('critical', `${problem.title}:`, [problem.message, ' ', muted(`(at ${clock(problem.at)})`)]);
 
 /**
  * @param {import('./icons.js').IconName} symbol

@@ -1,8 +1,7 @@
 // The doctor's checks of a node's set-up, and of its way to a peer.
 import {el, submits} from '../lib/dom.js';
 import {clock, plural, words} from '../lib/format.js';
-import {go, linkTo} from '../lib/place.js';
-import {invalidate, read, reload} from '../lib/store.js';
+import {ask, invalidate, read} from '../lib/store.js';
 import {isSilence, nodeList, pulseOf, selfName, via} from '../parts/gateway.js';
 import {remedy} from '../parts/health.js';
 import {icon} from '../parts/icons.js';
@@ -66,12 +65,11 @@ function examination(node, peer) {
  */
 export function doctorView({node, peer}) {
   const {busy, body} = examination(node || selfName(), peer);
-  const examine = (/** @type {Record<string, string>} */ fields) => linkTo('doctor', fields) === linkTo('doctor', {node, peer}) ? reload() : go(linkTo('doctor', fields));
   return {
     title: 'Doctor',
     subtitle: 'Whether a node is set up well, and why it cannot reach another',
     body: [
-      el('form.card', {key: location.hash, ...submits(examine)}, padded(el('div.fields',
+      el('form.card', {key: location.hash, ...submits(ask)}, padded(el('div.fields',
         field('Node', el('input', {name: 'node', list: 'nodes', defaultValue: node, placeholder: selfName(), autocomplete: 'off'})),
         field('Its way to the peer', el('input', {name: 'peer', list: 'nodes', defaultValue: peer, placeholder: 'None', autocomplete: 'off'})),
         button('Run the checks', {type: 'submit', class: 'primary', icon: 'doctor', busy}))), nodeList()),

@@ -40,6 +40,7 @@ function heat({typical, slow_below}, rate) {
 
 /** @param {LinkTest} test */
 function railMap(test) {
+  // A rail may be slow for its latency alone.
   const slow = new Set(test.slow.map(railName));
   const tiles = [
     ...test.rails.map((rail) => ({...rail, rate: Math.min(rail.send_bytes_per_second, rail.receive_bytes_per_second)})),
@@ -48,7 +49,7 @@ function railMap(test) {
   const named = tiles.length <= FEW;
   const third = (/** @type {number} */ steps) => percent(1 - steps * (1 - test.slow_below) / 3);
   return card({title: 'Rails', note: 'each one’s best bandwidth, in its slower direction'}, padded(
-    el('div.map', {class: named && 'named'}, tiles.map((rail) => el(`a.${heat(test, rail.rate)}`, {
+    el('div.map', {class: named && 'named'}, tiles.map((rail) => el(`a.${slow.has(railName(rail)) ? 'heat-3' : heat(test, rail.rate)}`, {
       href: linkTo(`nodes/${rail.node}`), tabindex: -1,
       title: [railName(rail), rail.rate === null ? 'not tested' : byteRate(rail.rate), rail.neighbor].filter(Boolean).join(', '),
     }, rail.rate === null ? icon('down') : slow.has(railName(rail)) && icon('critical'), named && `${railName(rail)} · ${byteRate(rail.rate)}`))),

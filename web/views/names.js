@@ -5,7 +5,7 @@ import {duration, visible} from '../lib/format.js';
 import {go, linkWith} from '../lib/place.js';
 import {Action, offer, read, reload} from '../lib/store.js';
 import {confirm, withToken} from '../parts/dialogs.js';
-import {mayAdminister, nodePicker, selfName, via} from '../parts/gateway.js';
+import {mayAdminister, nodePicker, selfName, settingOf, via} from '../parts/gateway.js';
 import {loaded} from '../parts/loaded.js';
 import {badge, button, card, empty, facts, field, mono, nodeLink, notice, padded, pager, problemNotice, searchBox, table, tag}
   from '../parts/widgets.js';
@@ -78,7 +78,7 @@ function publishCard() {
         field('New name', el('input.code', {...bind(draft, 'name'), required: true})),
         field('Its address', el('input.code', {...bind(draft, 'address'), required: true, placeholder: '0x50b02'})),
         field('Service', el('input', {...bind(draft, 'service'), type: 'number', min: 0, placeholder: 'None'})),
-        field('Lease, seconds', el('input', {...bind(draft, 'ttl'), type: 'number', min: 1, placeholder: 'None'})),
+        field('Lease, seconds', el('input', {...bind(draft, 'ttl'), type: 'number', min: 1, placeholder: settingOf(selfName(), 'name_ttl')})),
         button('Publish', {type: 'submit', icon: 'plus', busy: publishing.busy})),
       publishing.error?.status === 412 ? notice('warning', `${name} is taken here.`, null, button('Replace it', {onClick: () => publish(replace)}))
         : problemNotice(publishing.error)));

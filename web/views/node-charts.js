@@ -3,7 +3,7 @@ import {el} from '../lib/dom.js';
 import {byteRate, clock, perSecond} from '../lib/format.js';
 import {read} from '../lib/store.js';
 import {lineChart} from '../parts/chart.js';
-import {via} from '../parts/gateway.js';
+import {settingOf, via} from '../parts/gateway.js';
 import {loaded} from '../parts/loaded.js';
 import {card, choices, simulatedTag} from '../parts/widgets.js';
 
@@ -12,8 +12,6 @@ import {card, choices, simulatedTag} from '../parts/widgets.js';
 
 const RANGES = {live: 'Live', hour: 'Hour', day: 'Day'};
 const SECONDS = {live: 180, hour: 3600, day: 86400};
-/** Live samples that are further apart than this are not joined. */
-const LONGEST_GAP_SECONDS = 30;
 
 /** @type {{title: string, format: typeof byteRate, lines: Record<string, Rate>}[]} */
 const CHARTS = [
@@ -30,8 +28,7 @@ const CHARTS = [
  */
 export function pollSeconds(node, range) {
   if (range === 'hour' || range === 'day') return 2;
-  const settings = read('', '/v1/config', {node: via(node), query: {limit: 1000}}).data?.settings;
-  return Math.min((Number(settings?.find(({name}) => name === 'sample_interval')?.value) || 1) / 4, 2);
+  return Math.min((Number(settingOf(node, 'sample_interval')) || 1) / 4, 2);
 }
 
 /** The samples of one port that this page has seen. */
@@ -42,9 +39,8 @@ let seen = {port: '', samples: /** @type {Sample[]} */ ([])};
  * @param {Sample} sample
  */
 function remember(port, sample) {
-  const last = seen.samples.at(-1)?.time ?? 0;
-  if (seen.port !== port || sample.time - last > LONGEST_GAP_SECONDS) seen = {port, samples: [sample]};
-  else if (sample.time > last) seen.samples = [...seen.samples.filter(({time}) => time > sample.time - SECONDS.live), sample];
+  if (seen.port !== port) seen = {port, samples: [sample]};
+  else if (sample.time !== seen.samples.at(-1)?.time) seen.samples = [...seen.samples.filter(({time}) => time > sample.time - SECONDS.live), sample];
 }
 
 /**
@@ -65,14 +61,17 @@ export function chartsCard(node, unit, port, wanted) {
   // The node's clock, not the browser's, ends the axis.
   const now = Date.parse(unit.sampled_at ?? '') / 1000 || Date.now() / 1000;
   const span = /** @type {[number, number]} */ ([now - SECONDS[range], now]);
-  remember(`${node} ${unit.name} ${port.number}`, {time: now, rates: port.rates});
+  if (range === 'live') remember(`${node} ${unit.name} ${port.number}`, {time: now, rates: port.rates});
   const history = read('The port’s history', '/v1/units/{name}/ports/{n}/history',
-    {node: via(node), params: {name: unit.name, n: port.number}, query: {span: range === 'day' ? 'day' : 'hour'}, every: 15});
+    {node: via(node), params: {name: unit.name, n: port.number}, query: {span: range === 'day' ? 'day' : 'hour'}, every: 15, version: range});
 
   return card({title: 'Traffic', note: `${unit.name}/${port.number}`, tools: [unit.simulated && simulatedTag(), choices('range', range, RANGES)]},
     loaded(history, (past) => {
       const recent = range === 'live' ? seen.samples : [];
-      const samples = [...samplesOf(past).filter(({time}) => time >= span[0] && time < (recent[0]?.time ?? now)), ...recent];
+      // The history fills in the time in which this page did not watch: before it opened, or while it was hidden.
+      const unseen = (/** @type {Sample} */ {time, rates}) => time < (recent[0]?.time ?? now) - past.step_seconds ||
+        rates.errors_per_second !== null && !recent.some((sample) => sample.time > time && sample.time <= time + past.step_seconds);
+      const samples = [...samplesOf(past).filter((point) => point.time >= span[0] && unseen(point)), ...recent].sort((a, b) => a.time - b.time);
       return el('div.charts', CHARTS.map(({title, format, lines}) => lineChart({
         title, span, xs: samples.map(({time}) => time), showsLast: true, formatY: format,
         formatX: (time) => clock(time * 1000).slice(0, range === 'live' ? 8 : 5),

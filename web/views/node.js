@@ -101,7 +101,8 @@ function hardware(name, query, findings) {
 
 /** @param {Schema<'Holds'>} holds */
 const holdNotices = (holds) => holds.map(({owner, job, user, since}) => owner === 'job'
-  ? notice('info', `Held by job ${job}${user ? ` of ${user}` : ''}.`, ['Only the transfers of a job on this node run here. It began ', when(since), '.'])
+  ? notice('info', `Held by job ${job}${user ? ` of ${user}` : ''}.`, ['Only the transfers of a job on this node run here. It began ', when(since), '.'],
+    button('Its report', {href: linkTo('report', {job})}))
   : notice('info', 'Drained.', 'Transfers through this node are paused, and it holds no context.'));
 
 /**
@@ -111,11 +112,12 @@ const holdNotices = (holds) => holds.map(({owner, job, user, since}) => owner ==
  */
 export function nodeView(query, item) {
   const name = item || selfName();
-  const gateway = read('The node', '/v1/node', {node: via(name), every: 2, on: ['link', 'endpoint']});
+  const gateway = read('The node', '/v1/node', {node: via(name), every: 2, on: ['link', 'endpoint', 'drain', 'jobs', 'peer']});
   // The last figures of a node that is silent would be taken for its present ones.
   const silent = isSilence(gateway.error);
   const data = silent ? undefined : gateway.data;
-  const health = data && read('Its health', '/v1/health', {node: via(name), every: 2, on: ['link']}).data;
+  const checked = data && read('Its health', '/v1/health', {node: via(name), every: 2, on: ['link']});
+  const health = checked?.error ? undefined : checked?.data;
   return {
     title: name,
     subtitle: silent ? [conditionBadge('unreachable'), gateway.at && `Last heard at ${clock(gateway.at)}`] : data && [
@@ -129,6 +131,7 @@ export function nodeView(query, item) {
     body: loaded({...gateway, data}, (node) => [
       // An earlier release has no `holds`.
       holdNotices(node.holds ?? (node.drained ? [{owner: 'administrator', job: null, user: null, since: null}] : [])),
+      checked?.error && notice('warning', 'Its health is not known:', checked.error.message),
       health?.findings.length ? card('Findings', el('ul', health.findings.map((finding) => findingInFull(name, finding)))) : null,
       totals(node),
       hardware(name, query, health?.findings ?? []),

@@ -1,11 +1,11 @@
 // The path group from one node to another, its congestion control, and a probe of it.
 import {el, submits} from '../lib/dom.js';
 import {byteRate, bytes, duration, measure, percent, plural, UNKNOWN, visible, words} from '../lib/format.js';
-import {go, linkTo, linkWith} from '../lib/place.js';
-import {Action, offer, read} from '../lib/store.js';
+import {linkWith} from '../lib/place.js';
+import {Action, ask, offer, read} from '../lib/store.js';
 import {lineChart} from '../parts/chart.js';
 import {withToken} from '../parts/dialogs.js';
-import {isSilence, mayAdminister, nodeList, peerNames, pulseOf, selfName, via} from '../parts/gateway.js';
+import {mayAdminister, nodeList, peerNames, pulseOf, selfName, via} from '../parts/gateway.js';
 import {icon} from '../parts/icons.js';
 import {loaded} from '../parts/loaded.js';
 import {button, card, empty, facts, field, mono, muted, notice, padded, problemNotice, simulatedTag, table, tag, when}
@@ -97,6 +97,14 @@ function ccaCard(node, {unit, port, cca_mode}) {
 }
 
 /**
+ * Whether a probe failed for an end that was away, drained or held by a job, and both have since been seen free.
+ * @param {import('../lib/api.js').Problem} problem
+ * @param {string} peer
+ */
+const isMended = ({code, at: failedAt}, peer) => (code === 'peer_unreachable' || code === 'draining') &&
+  [selfName(), peer].map(pulseOf).every(({data, at = 0}) => at > failedAt && !(code === 'draining' && (data?.drained || data?.holds?.length)));
+
+/**
  * @param {string} peer
  * @param {Group} [group] which has the gateway's last probes
  */
@@ -104,7 +112,7 @@ function probeCard(peer, group) {
   const {action, results} = probes.get(peer) ?? {action: new Action(), results: {}};
   probes.set(peer, {action, results});
   const earlier = group?.measured;
-  if (action.error && isSilence(action.error) && (pulseOf(peer).at ?? 0) > action.error.at && action.error.code === 'peer_unreachable') action.error = undefined;
+  if (action.error && isMended(action.error, peer)) action.error = undefined;
   const calls = ['latency', 'bandwidth'].map((kind) => offer(`Probe the ${kind}`, {method: 'POST', url: '/v1/probes', body: {peer, kind}}));
   const run = async () => {
     for (const call of calls) {
@@ -172,7 +180,7 @@ export function pathsView(query) {
     title: 'Paths',
     subtitle: 'How traffic gets from one node to another, and how it is throttled',
     body: [
-      el('form.card', {key: location.hash, ...submits((fields) => go(linkTo('paths', fields)))}, padded(el('div.fields',
+      el('form.card', {key: location.hash, ...submits(ask)}, padded(el('div.fields',
         field('From', el('input', {name: 'node', list: 'nodes', defaultValue: query.node, placeholder: selfName(), autocomplete: 'off'})),
         field('Unit', el('input', {name: 'unit', defaultValue: query.unit, placeholder: 'The first active one'})),
         field('To', el('input', {name: 'dest', list: 'nodes', defaultValue: query.dest, placeholder: 'Name, LID, GID or GUID', required: true, autocomplete: 'off'})),

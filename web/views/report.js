@@ -2,8 +2,7 @@
 import {session} from '../lib/api.js';
 import {el, submits} from '../lib/dom.js';
 import {byName, byteRate, count, perSecond, plural, words} from '../lib/format.js';
-import {go, linkTo} from '../lib/place.js';
-import {offer, read, reload} from '../lib/store.js';
+import {ask, offer, read} from '../lib/store.js';
 import {stretches} from '../parts/chart.js';
 import {signInPrompt} from '../parts/dialogs.js';
 import {caller} from '../parts/gateway.js';
@@ -102,13 +101,10 @@ function answer(query) {
  * @returns {Page}
  */
 export function reportView(query) {
-  const {job, nodes, from, to} = query;
-  const ask = (/** @type {Record<string, string>} */ fields) =>
-    linkTo('report', fields) === linkTo('report', {job, nodes, from, to}) ? reload() : go(linkTo('report', fields));
   /** @type {(label: string, name: string, placeholder: string) => Markup} */
   const box = (label, name, placeholder) => field(label, el('input', {name, defaultValue: query[name], placeholder, autocapitalize: 'off'}));
   return {
-    title: job ? `Job ${job}` : 'Report',
+    title: query.job ? `Job ${query.job}` : 'Report',
     subtitle: 'Whether the fabric slowed a job, and where',
     body: [
       el('form.card', {key: location.hash, ...submits(ask)}, padded(el('div.fields',

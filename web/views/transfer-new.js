@@ -1,7 +1,7 @@
 // Starting a transfer, by browsing exports or by typing its ends. The link holds the whole form.
 import {el, submits} from '../lib/dom.js';
 import {linkTo, place, refine} from '../lib/place.js';
-import {Action, offer} from '../lib/store.js';
+import {Action, forgetFailures, offer} from '../lib/store.js';
 import {browserPane, folderAt, locationOf} from '../parts/browser.js';
 import {caller, mayTransfer, peerNames, selfName, thisGateway} from '../parts/gateway.js';
 import {button, card, choices, field, notice, padded, problemNotice, select} from '../parts/widgets.js';
@@ -35,18 +35,22 @@ const HINTS = {
 const action = new Action();
 
 /**
- * Changes the form. While it `follows`, the destination is the source's name in the folder shown.
- * @param {Form} changes
+ * While a form `follows`, its destination is the source's name in the folder shown.
+ * @param {Form} form
+ * @returns {Form}
  */
+function followed(form) {
+  if (!form.follows || !form.to || modeOfForm(form) === 'remove') return form;
+  const folder = folderAt(form.to);
+  const name = folderAt(form.source ?? '').steps.slice(-1);
+  const steps = [...folder.steps, ...modeOfForm(form) === 'gather' ? ['{node}'] : [], ...name];
+  return {...form, destination: folder.steps.length ? locationOf({...folder, steps}) : ''};
+}
+
+/** @param {Form} changes */
 function change(changes) {
-  const form = {...place().query, ...changes};
-  if (form.follows && form.to && modeOfForm(form) !== 'remove') {
-    const folder = folderAt(form.to);
-    const name = folderAt(form.source ?? '').steps.slice(-1);
-    const steps = [...folder.steps, ...modeOfForm(form) === 'gather' ? ['{node}'] : [], ...name];
-    form.destination = folder.steps.length ? locationOf({...folder, steps}) : '';
-  }
-  refine(form);
+  forgetFailures();
+  refine(followed({...followed(place().query), ...changes}));
 }
 
 /**
@@ -121,10 +125,11 @@ function optionsCard(form) {
 }
 
 /**
- * @param {Form} form
+ * @param {Form} query
  * @returns {Page}
  */
-export function newTransferView(form) {
+export function newTransferView(query) {
+  const form = followed(query);
   const mode = modeOfForm(form);
   const label = deletes(mode) ? 'Show the plan' : mode === 'verify' ? 'Verify' : form.dry_run ? 'Start the dry run' : 'Start the transfer';
   const call = offer(label, creation(deletes(mode) ? {...form, dry_run: 'true'} : form));
@@ -132,6 +137,7 @@ export function newTransferView(form) {
     title: 'New transfer',
     subtitle: el('a', {href: linkTo('transfers')}, 'All transfers'),
     body: el('form.content', submits(() => submit(action, call)),
+      form.user && caller().access === 'write' && notice('info', `This acts as ${form.user} on user exports only.`, 'On any other it has the gateway’s own rights.'),
       !mayTransfer() && notice('warning', 'You can look, but not start a transfer.', 'That needs the write token, or a personal one.'),
       el('div.row', choices('mode', mode, MODES), el('span.muted', HINTS[mode].purpose)),
       el('div.columns', mode !== 'remove' && sourceCard(form), destinationCard(form)),

@@ -21,21 +21,43 @@ export function modeOf({kind, delete: mirrors, destination}) {
 /** @param {Mode} mode */
 export const deletes = (mode) => mode === 'mirror' || mode === 'remove';
 
+/** @param {string} text of the form's box */
+const globsOf = (text) => text.split('\n').map((glob) => glob.trim()).filter(Boolean);
+
 /**
- * The form that asks for the same again. A deadline that has passed is left out.
+ * What of a transfer the form cannot hold. Without that, a repeat would take more than it did.
+ * @param {Schema<'Transfer'>} transfer
+ */
+export function beyondTheForm({files_listed, exclude = []}) {
+  // The gateway does not give the list back.
+  if (files_listed) return 'a list of files';
+  return exclude.some((glob) => globsOf(glob)[0] !== glob) && 'an exclude with a line break, or with a space at an end';
+}
+
+/**
+ * A deadline that has passed becomes the number of seconds that it allowed.
+ * @param {Schema<'Transfer'>} transfer
+ */
+function deadlineOf({deadline, created_at}) {
+  const time = Date.parse(String(deadline));
+  return deadline && (time > Date.now() ? deadline : Math.ceil((time - Date.parse(String(created_at))) / 1000));
+}
+
+/**
+ * The form that asks for the same again.
  * @param {Schema<'Transfer'>} transfer
  * @returns {Form}
  */
 export function formOf(transfer) {
-  const {source, destination, existing, dry_run, recursive, force, skip_unavailable, job, deadline} = transfer;
+  const {source, destination, existing, dry_run, recursive, force, skip_unavailable, job} = transfer;
   const fields = {
     mode: modeOf(transfer), source, destination, existing, dry_run, recursive, force, skip_unavailable, job,
     exclude: transfer.exclude?.join('\n'),
     megabytes: transfer.rate_limit / 1e6 || null,
     priority: transfer.priority || null,
     max_delete: transfer.max_delete,
-    user: transfer.rights === 'for_user' && transfer.user,
-    deadline: Date.parse(String(deadline)) > Date.now() && deadline,
+    user: transfer.rights !== 'administrator' && transfer.user,
+    deadline: deadlineOf(transfer),
     no_fallback: !transfer.allow_fallback,
     no_dereference: !transfer.dereference,
     ...Object.fromEntries((transfer.preserve ?? []).map((what) => [what, true])),
@@ -66,7 +88,7 @@ export function requestOf(form) {
       preserve: unlessEmpty(['group', 'acl', 'owner'].filter(on)),
     },
     ...mode === 'mirror' && {delete: true, max_delete: form.max_delete ? Number(form.max_delete) : undefined},
-    exclude: unlessEmpty((form.exclude ?? '').split('\n').map((glob) => glob.trim()).filter(Boolean)),
+    exclude: unlessEmpty(globsOf(form.exclude ?? '')),
     priority: Number(form.priority) || undefined,
     deadline: Number(deadline) || deadline,
     user: form.user?.trim() || undefined,
@@ -79,6 +101,15 @@ export function requestOf(form) {
 /** @param {Form} form */
 export const creation = (form) => ({method: 'POST', url: '/v1/transfers', body: requestOf(form)});
 
+/** @param {import('../lib/api.js').Call} call */
+const slotOf = (call) => `unanswered ${JSON.stringify(call.body)}`;
+
+/**
+ * For "again", which asks for a new transfer even if the reply to the first was lost.
+ * @param {Form} form
+ */
+export const forgetKey = (form) => sessionStorage.removeItem(slotOf(creation(form)));
+
 /**
  * Submits a transfer and goes to it. A request keeps its Idempotency-Key until it has had a good
  * reply, over a reload too, so sending it again cannot start a second transfer.
@@ -86,7 +117,7 @@ export const creation = (form) => ({method: 'POST', url: '/v1/transfers', body: 
  * @param {import('../lib/api.js').Call} call
  */
 export async function submit(action, call) {
-  const slot = `unanswered ${JSON.stringify(call.body)}`;
+  const slot = slotOf(call);
   // crypto.randomUUID is absent on plain HTTP.
   const key = sessionStorage.getItem(slot) ?? crypto.getRandomValues(new Uint32Array(4)).join('-');
   sessionStorage.setItem(slot, key);

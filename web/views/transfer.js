@@ -5,13 +5,13 @@ import {byName, byteRate, bytes, count, duration, percent, perSecond, plural, UN
 import {linkTo} from '../lib/place.js';
 import {Action, offer, read} from '../lib/store.js';
 import {confirm} from '../parts/dialogs.js';
-import {mayTransfer} from '../parts/gateway.js';
+import {caller, mayTransfer} from '../parts/gateway.js';
 import {icon} from '../parts/icons.js';
 import {loaded} from '../parts/loaded.js';
 import {badge, button, card, empty, facts, firstOf, meter, mono, muted, nodeLink, notice, padded, problemNotice, stat, table, tag, when}
   from '../parts/widgets.js';
 import {carryOutButton, changesCard, isPartial, planTotals} from './transfer-changes.js';
-import {deletes, formOf, modeOf, MODES} from './transfer-request.js';
+import {beyondTheForm, deletes, forgetKey, formOf, modeOf, MODES} from './transfer-request.js';
 
 /** @typedef {Schema<'Transfer'>} Transfer */
 /** @typedef {Pick<Transfer['destinations'][number], 'state' | 'bytes_done' | 'deleted'>} Part a transfer, or one of its destinations */
@@ -46,8 +46,9 @@ export const rateOf = ({dry_run, kind, finished_at, attempts, bytes_per_second})
   dry_run || kind === 'remove' || (finished_at && attempts > 1) ? null : bytes_per_second;
 
 /** @param {Transfer} transfer */
-export const route = ({source, destination}) =>
-  el('span.route', source && mono(visible(source)), el('span', icon(source ? 'arrow' : 'trash'), mono(visible(destination))));
+export const route = ({source, destination, files_listed}) => el('span.route',
+  source && el('span', mono(visible(source)), files_listed ? tag(`Only ${plural(files_listed, 'listed path')}`) : null),
+  el('span', icon(source ? 'arrow' : 'trash'), mono(visible(destination))));
 
 /**
  * @param {Transfer} transfer
@@ -105,7 +106,8 @@ function timeSpent({time_spent}) {
 const details = (transfer) => padded(facts([
   ['User', transfer.user ?? 'none'],
   ['Slurm job', transfer.job ?? 'none'],
-  ['Existing files', transfer.existing],
+  ['Existing files', transfer.kind === 'copy' ? transfer.existing : null],
+  ['Also preserved', transfer.preserve?.join(', ') || 'nothing'],
   ['Priority', transfer.priority],
   ['Attempts', transfer.attempts],
   ['Chunks resent', count(transfer.chunks_resent)],
@@ -150,22 +152,31 @@ function fileNotes(title, notes, query) {
     [note.node, note.path && mono(visible(note.path)) || null, [el('strong', words(note.code)), el('p.muted', visible(note.detail))]])), more);
 }
 
+/**
+ * Of a transfer that an administrator made for them, a user can neither list the changes nor ask for a retry.
+ * @param {Transfer} transfer
+ */
+const isMadeForCaller = ({rights}) => caller().access === 'user' && rights !== 'user';
+
 /** @param {Transfer} transfer */
 function actions(transfer) {
-  const {id, state, dry_run, files_listed} = transfer;
+  const {id, state, dry_run} = transfer;
   const mode = modeOf(transfer);
-  // The gateway does not give a list of files back, and without it the whole folder would be taken.
-  const again = !files_listed && button(dry_run ? 'Change it' : `${MODES[mode]} again`, {icon: 'copy', href: linkTo('transfers/new', formOf(transfer))});
-  if (state === 'succeeded') return [dry_run && !files_listed && !isPartial(transfer) && carryOutButton(transfer, action), again];
+  const form = formOf(transfer);
+  const again = !beyondTheForm(transfer) &&
+    button(dry_run ? 'Change it' : `${MODES[mode]} again`, {icon: 'copy', href: linkTo('transfers/new', form), onClick: () => forgetKey(form)});
+  if (state === 'succeeded') return [dry_run && again && !isPartial(transfer) && !isMadeForCaller(transfer) && carryOutButton(transfer, action), again];
   if (state === 'failed' || state === 'cancelled') {
     // A retry would delete with no plan shown.
-    if (deletes(mode) && !dry_run) return again;
+    if (deletes(mode) && !dry_run || isMadeForCaller(transfer)) return again;
     const retry = offer('Retry it', {method: 'POST', url: urlOf('/v1/transfers/{id}/retry', {params: {id}})});
     return [button('Retry', {class: 'primary', icon: 'retry', busy: action.busy, onClick: () => action.run(retry)}), again];
   }
   const cancel = offer('Cancel it', {method: 'DELETE', url: urlOf('/v1/transfers/{id}', {params: {id}})});
   return button('Cancel', {icon: 'close', busy: action.busy, onClick: () => confirm('Cancel this transfer?',
-    'Files that are whole stay, and partial ones are removed. You can retry it later.', 'Cancel the transfer', () => action.run(cancel))});
+    dry_run || mode === 'verify' ? 'It has changed nothing.'
+      : [mode !== 'remove' && 'Files that are whole stay, and partial ones are removed. ', deletes(mode) ? 'What it has deleted stays deleted.' : 'You can retry it later.'],
+    'Cancel the transfer', () => action.run(cancel))});
 }
 
 /**
@@ -187,8 +198,11 @@ export function transferView(id, query) {
       transfer.warnings.map(({code, detail, count: times}) => notice('warning', `${words(code)} (${count(times)}):`, visible(detail ?? ''))),
       el('section.card.hero', padded(el('div.row.spread', route(transfer), status(transfer)), progress(transfer, transfer))),
       isPartial(transfer) && notice('warning', 'This plan cannot be carried out.', 'It does not show what would go from the nodes that it left out. Plan again without them.'),
+      transfer.finished_at && beyondTheForm(transfer) &&
+        notice('info', 'This cannot be repeated here.', `It has ${beyondTheForm(transfer)}, which the form cannot hold. Use the command line or the API.`),
       transfer.dry_run ? planTotals(transfer) : totals(transfer),
-      changesCard(transfer, query),
+      isMadeForCaller(transfer) ? notice('info', 'An administrator made this for you.', 'Only one can list its changes, retry it or carry it out.')
+        : changesCard(transfer, query),
       fileNotes('Errors', transfer.errors, query),
       destinations(transfer, query),
       el('div.columns', !transfer.dry_run && card('Where the time goes', timeSpent(transfer)), card('Details', details(transfer))),
