@@ -1,6 +1,8 @@
 // Acting on files: the form starts what it shows, once, and nothing is deleted without a plan.
 import assert from 'node:assert/strict';
+import {randomBytes} from 'node:crypto';
 import {existsSync, readFileSync, rmSync, symlinkSync} from 'node:fs';
+import {byteRate, duration} from '../../web/lib/format.js';
 import {browse, demo, follow, pageTest, press, sees, seesNo, typeEnds, visit, visitSignedIn} from './pages.js';
 
 /** @typedef {import('playwright-core').Page} Page */
@@ -87,8 +89,9 @@ pageTest('"Copy again" keeps every option, and a dry run is shown as a plan', as
   assert.equal(await page.getByLabel('Deadline').inputValue(), '1');
 }, {failures: /ERR_FAILED/});
 
-pageTest('errors are counted with their cap, and a retry claims no rate', async (page) => {
+pageTest('errors are counted with their cap, and a retry’s rate and time are of both runs', async (page) => {
   demo.write('a', 'blocked/file', 'file');
+  demo.write('a', 'blocked/large', randomBytes(1 << 20));
   demo.write('b', 'blocked/file/in-the-way', '');
   const failed = await run({source: 'a:data/blocked', destination: 'b,c:data/blocked'});
   await visitSignedIn(page, `transfers/${failed.id}`);
@@ -96,8 +99,11 @@ pageTest('errors are counted with their cap, and a retry claims no rate', async 
   await sees(page, '.card header', /Errors1 file/);
   rmSync(demo.file('b', 'blocked/file'), {recursive: true});
   await press(page, 'Retry');
-  await sees(page, '.stat', 'from its creation, in 2 attempts');
-  await sees(page, '.stat', 'Mean rate–');
+  await sees(page, '.hero', 'Succeeded');
+  const {earlier_seconds, started_at, finished_at, bytes_per_second} = await demo.call('a', `/v1/transfers/${failed.id}`);
+  assert(earlier_seconds > 0);
+  await sees(page, '.stat', `Took${duration(earlier_seconds + (Date.parse(finished_at) - Date.parse(started_at)) / 1000)}in 2 attempts`);
+  await sees(page, '.stat', `Mean rate${byteRate(bytes_per_second)}`);
 
   const errors = Array(1000).fill(failed.errors.find(({path}) => path));
   await page.route(`**/v1/transfers/${failed.id}`, (route) => route.fulfill({json: {...failed, errors, files_failed: 1500}}));

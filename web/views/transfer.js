@@ -38,12 +38,8 @@ export const status = (transfer) => el('span.row',
   transfer.state === 'failed' && transfer.differences ? badge('critical', 'Differs') : stateBadge(transfer, transfer),
   modeOf(transfer) !== 'copy' && tag(MODES[modeOf(transfer)]), transfer.dry_run && tag('Dry run'));
 
-/**
- * The gateway divides all that is done by the last run's time, which is no rate after a retry.
- * @param {Transfer} transfer
- */
-export const rateOf = ({dry_run, kind, finished_at, attempts, bytes_per_second}) =>
-  dry_run || kind === 'remove' || (finished_at && attempts > 1) ? null : bytes_per_second;
+/** @param {Transfer} transfer */
+export const rateOf = ({dry_run, kind, bytes_per_second}) => dry_run || kind === 'remove' ? null : bytes_per_second;
 
 /** @param {Transfer} transfer */
 export const route = ({source, destination, files_listed}) => el('span.route',
@@ -68,18 +64,17 @@ export function progress(transfer, part) {
 
 /** @param {Transfer} transfer */
 function totals(transfer) {
-  const {created_at, started_at, finished_at, attempts, files_skipped, files_failed, destinations: {length: nodes}} = transfer;
-  const since = (/** @type {string | null} */ time) =>
-    time ? Math.max((finished_at ? Date.parse(finished_at) : Date.now()) - Date.parse(time), 0) / 1000 : null;
+  const {started_at, finished_at, earlier_seconds, attempts, files_skipped, files_failed, destinations: {length: nodes}} = transfer;
   // A retry sets `started_at` anew.
-  const elapsed = since(attempts > 1 ? created_at : started_at);
+  const elapsed = started_at ? earlier_seconds + Math.max((finished_at ? Date.parse(finished_at) : Date.now()) - Date.parse(started_at), 0) / 1000
+    : earlier_seconds || null;
   const mode = modeOf(transfer);
   const fileNotes = [files_skipped && `${count(files_skipped)} left alone`,
     files_failed && (nodes > 1 ? `${count(files_failed)} failed on the ${nodes} nodes together` : `${count(files_failed)} failed`)];
   return el('div.stats',
     mode !== 'remove' && stat(finished_at ? 'Mean rate' : 'Rate', byteRate(rateOf(transfer)),
       transfer.rate_limit ? `limit ${byteRate(transfer.rate_limit)}` : `${bytes(transfer.bytes_sent)} sent`),
-    finished_at ? stat('Took', duration(elapsed), [attempts > 1 && `from its creation, in ${attempts} attempts; `, 'ended ', when(finished_at)])
+    finished_at ? stat('Took', duration(elapsed), [attempts > 1 && `in ${attempts} attempts; `, 'ended ', when(finished_at)])
       : stat('Time left', duration(transfer.seconds_left), elapsed !== null && `${duration(elapsed)} so far`),
     deletes(mode) && stat('Deleted', count(transfer.deleted)),
     mode === 'verify' && stat('Differences', count(transfer.differences)),
