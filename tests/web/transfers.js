@@ -133,7 +133,9 @@ pageTest('verify, mirror, gather and remove; what deletes shows its plan, asks, 
   assert(there('b', 'stray') && there('b', 'since-the-plan'));
   await follow(page, 'Mirror again');
   await page.getByLabel('Most deletions').fill('');
+  await page.locator('[name=destination]').fill('b,c:data/mirror');
   await press(page, 'Show the plan');
+  await sees(page, '.stat', 'Would delete2 entrieson 1 node');
   await press(page, 'Carry it out');
   await press(page, 'Mirror and delete');
   await sees(page, '.hero', 'Succeeded');

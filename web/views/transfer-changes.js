@@ -57,7 +57,7 @@ export function planTotals(plan) {
       stat('Would copy', plural(files_done - files_skipped, 'file'), [bytes(bytes_done - bytes_skipped), mean]),
       stat('Would leave alone', plural(files_skipped, 'file'), [bytes(bytes_skipped), mean]),
     ],
-    deletes(modeOf(plan)) && stat('Would delete', entries(deleted), `on ${plural(destinations.length, 'node')}`));
+    deletes(modeOf(plan)) && stat('Would delete', entries(deleted), `on ${plural(destinations.filter((node) => node.deleted).length, 'node')}`));
 }
 
 /**
