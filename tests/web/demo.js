@@ -40,6 +40,8 @@ export class Demo {
   token = '';
   /** @type {import('node:child_process').ChildProcess[]} */
   #children = [];
+  /** @type {Record<string, string> | undefined} */
+  #variables;
 
   /**
    * @param {string} name of its log
@@ -58,6 +60,7 @@ export class Demo {
 
   /** @param {Record<string, string>} [variables] for the demo and its gateways */
   async start(variables) {
+    this.#variables = variables;
     const demo = this.spawn('demo', [`${SCRIPTS}/demo`], {BUILD, KEEP: join(this.folder, 'demo'), HOST: this.host, MIB: '2', HFI: '0', ...variables});
     await until(() => existsSync(join(this.folder, 'demo/urls')) || (demo.exitCode !== null && assert.fail(this.read('demo.log'))));
     this.urls = Object.fromEntries(this.read('demo/urls').trim().split('\n').map((line) => line.split(' ')));
@@ -98,7 +101,7 @@ export class Demo {
     process.kill(pid);
     await until(() => !existsSync(`/proc/${pid}`));
     return async () => {
-      this.spawn(`${name}-again`, command);
+      this.spawn(`${name}-again`, command, this.#variables);
       await until(() => this.#answers(name));
     };
   }
