@@ -167,7 +167,7 @@ addEventListener('hashchange', () => {
   redraw();
 });
 addEventListener('keydown', onKey);
-addEventListener('input', forgetFailures, {capture: true});
+addEventListener('input', forgetFailures);
 takeTokenFromLink();
 startStream();
 mount(() => tracking(frame));

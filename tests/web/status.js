@@ -37,7 +37,7 @@ pageTest('an error goes with its cause, and a second Enter does not sign out', a
   await typeToken(page, 'wrong');
   await sees(page, '[role=alert]', 'not this gateway’s token');
   await page.getByLabel('Token').fill(demo.token);
-  await seesNo(page, '[role=alert]');
+  assert.equal(await page.getByRole('alert').count(), 0, 'it goes at once, and not with the next poll');
   await page.keyboard.press('Enter');
   await sees(page, '.caller', 'Administrator');
   await page.keyboard.press('Enter');

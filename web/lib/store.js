@@ -161,6 +161,7 @@ const failed = new Set();
 export function forgetFailures() {
   for (const action of failed) action.error = undefined;
   failed.clear();
+  redraw();
 }
 
 /** A change that the user asks for: whether it is under way, and how it last failed. */
