@@ -22,7 +22,7 @@ struct admission {
     json_t *body; /* as it was sent, since the journal compares that when a key is used again */
     struct transfer transfer;
     struct locations locations;
-    bool promised, looks_at_destination;
+    bool promised, looks_at_destination, quick;
     struct first_looks looks;
     struct timer timer;
 };
@@ -59,7 +59,8 @@ static void added(void *arg, json_t *id, const struct error *err)
     if (ends_here(admission, id, err))
         return;
     snprintf(request->id, sizeof request->id, "%016" PRIx64, admission->transfer.id);
-    queue_add(request->driver, &admission->transfer, &admission->looks, false);
+    queue_add(request->driver, &admission->transfer, &admission->looks,
+              admission->quick ? NEW_UNSYNCED : NEW);
     user_request_follow(request);
 }
 
@@ -85,8 +86,7 @@ static bool ends_are_sound(const struct admission *admission, struct error *err)
            ends_apart(source, destination, admission->locations.broadcast, &same, err);
 }
 
-/* Such a copy mostly ends before its reply is due, and one sync then serves its start and its end.
- */
+/* Such a copy mostly ends before its reply is due, so one sync serves its start and its end. */
 static bool is_quick(const struct admission *admission)
 {
     const struct facts *source = admission->looks.source.facts;
@@ -101,10 +101,9 @@ static void decide(void *arg)
     timer_cancel(control_loop(), &admission->timer);
     await_cancel(&admission->looks.source.reply);
     await_cancel(&admission->looks.destination.reply);
-    admission->request.unsynced = is_quick(admission);
+    admission->quick = is_quick(admission);
     if (ends_are_sound(admission, &err))
-        store_add(&admission->transfer, admission->key, admission->body,
-                  !admission->request.unsynced,
+        store_add(&admission->transfer, admission->key, admission->body, !admission->quick,
                   loop_await(control_loop(), &admission->request.journal, added, admission));
     else
         user_request_fail(&admission->request, &err);

@@ -21,7 +21,7 @@
 struct waiter {
     struct entry *entry;
     struct callback callback;
-    bool cancels, unsynced;
+    bool cancels;
     struct timer timer;
     struct waiter *prev, *next;
 };
@@ -43,6 +43,7 @@ struct entry {
     struct transfer transfer;
     uint64_t pair; /* a hash of the nodes of its two ends */
     bool resumes, waits, overdue;
+    bool unsynced; /* a power cut could still lose it, so no client may be told of it */
     struct run *run;
     enum state outcome;    /* its last state, once it has come to that unasked */
     struct transfer *last; /* its end, which takes effect only when the journal has it */
@@ -95,11 +96,31 @@ static json_t *view(const struct entry *entry, bool brief)
     return brief ? transfer_encode_brief(&shown) : codec_encode(&transfer_codec, &shown);
 }
 
+static void publish(struct entry *entry);
+
+static void synced(void *arg, json_t *result, const struct error *err)
+{
+    struct entry *entry = arg;
+    (void)result;
+    entry->unsynced = err;
+    if (!err)
+        publish(entry);
+}
+
+static void publish(struct entry *entry)
+{
+    if (!entry->unsynced)
+        events_publish_private("transfer", entry->owner->user, view(entry, true));
+    else if (!entry->journal.fn)
+        store_sync(entry->transfer.id, json_null(),
+                   loop_await(control_loop(), &entry->journal, synced, entry));
+}
+
 static void dismiss(struct waiter *waiter, const struct error *err)
 {
     if (err)
         callback_error(waiter->callback, err);
-    else if (waiter->unsynced && waiter->entry->transfer.state <= RUNNING)
+    else if (waiter->entry->unsynced)
         store_sync(waiter->entry->transfer.id, view(waiter->entry, false), waiter->callback);
     else
         callback_ok(waiter->callback, view(waiter->entry, false));
@@ -218,8 +239,9 @@ static void end_saved(void *arg, json_t *result, const struct error *err)
         struct transfer before = entry->transfer;
         entry->transfer = *entry->last;
         *entry->last = before;
+        entry->unsynced = false;
         count_end(driver, &entry->transfer);
-        events_publish_private("transfer", entry->owner->user, view(entry, true));
+        publish(entry);
         if ((run || entry->resumes) && options_write(&entry->transfer.spec.options))
             run_release(driver->settings, &entry->transfer, run,
                         entry->overdue || entry->transfer.state == CANCELLED);
@@ -280,7 +302,7 @@ static void run_changed(void *owner, enum state state)
     entry->waits = entry->transfer.waiting;
     if (entry->waits && !waited)
         start_some(entry->driver);
-    events_publish_private("transfer", entry->owner->user, transfer_encode_brief(&entry->transfer));
+    publish(entry);
     if (!entry->last && clock_now() - entry->saved_at > CHECKPOINT_SECONDS) {
         entry->saved_at = clock_now();
         store_save(&entry->transfer, entry->driver->settings->history_limit, NO_CALLBACK);
@@ -296,11 +318,10 @@ static void start(struct entry *entry, struct first_looks *looks)
     entry->saved_at = clock_now();
     entry->run = run_start(entry->driver->settings, &entry->transfer, looks, entry->resumes,
                            run_changed, entry, &err);
-    if (entry->run)
-        events_publish_private("transfer", entry->owner->user,
-                               transfer_encode_brief(&entry->transfer));
-    else
+    if (!entry->run)
         finish(entry, FAILED, &err);
+    else if (!entry->unsynced) /* that one mostly ends before the run's first report */
+        publish(entry);
 }
 
 static bool pair_is_running(const struct entry *entry)
@@ -420,14 +441,18 @@ static void arm_deadline(struct entry *entry)
 
 /* Without memory it stays in the journal, and runs after the next start. */
 void queue_add(struct driver *driver, struct transfer *transfer, struct first_looks *looks,
-               bool resumes)
+               enum arrival arrival)
 {
     struct owner *owner = find_owner(driver, transfer->spec.actor.user);
     if (!owner && (owner = calloc(1, sizeof *owner)))
         COPY_TEXT(owner->user, transfer->spec.actor.user);
     struct entry *entry = owner ? malloc(sizeof *entry) : NULL;
     if (entry) {
-        *entry = (struct entry){driver, owner, *transfer, .resumes = resumes,
+        *entry = (struct entry){driver,
+                                owner,
+                                *transfer,
+                                .resumes = arrival == RESUMED,
+                                .unsynced = arrival == NEW_UNSYNCED,
                                 .pair = nodes_hash(source_shown(&transfer->spec)) << 32 |
                                         nodes_hash(transfer->spec.destination)};
         HASH_ADD(hh, driver->by_id, transfer.id, sizeof transfer->id, entry);
@@ -454,7 +479,7 @@ void queue_add(struct driver *driver, struct transfer *transfer, struct first_lo
     else if (fits(entry, room_for(driver, owner)))
         start(entry, looks);
     else
-        events_publish_private("transfer", entry->owner->user, view(entry, true));
+        publish(entry);
     show_stats(driver);
 }
 
@@ -477,15 +502,12 @@ static struct waiter *await(const struct driver *driver, const char *id, const c
 }
 
 void queue_await(struct driver *driver, const char *id, const char *viewer, double wait,
-                 bool unsynced, struct callback callback)
+                 struct callback callback)
 {
     struct waiter *waiter = await(driver, id, viewer, callback);
-    if (!waiter)
-        return;
-    waiter->unsynced = unsynced;
-    if (wait > 0)
+    if (waiter && wait > 0)
         timer_set(control_loop(), &waiter->timer, wait, stop_waiting, waiter);
-    else
+    else if (waiter)
         dismiss(waiter, NULL);
 }
 
@@ -518,7 +540,7 @@ void queue_refresh(const struct driver *driver, json_t *page)
 
 static void take_up(void *driver, struct transfer *transfer)
 {
-    queue_add(driver, transfer, NULL, true);
+    queue_add(driver, transfer, NULL, RESUMED);
 }
 
 bool driver_load(struct driver *driver, const struct settings *settings, struct error *err)

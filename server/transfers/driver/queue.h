@@ -6,13 +6,17 @@
 
 /* Fails with LIMIT if one more transfer would be too many. */
 bool queue_has_room(const struct driver *driver, const struct actor *actor, struct error *err);
+enum arrival {
+    NEW,
+    NEW_UNSYNCED,
+    RESUMED
+};
 /* Takes what a transfer that is in the journal holds. `looks` may be NULL. */
 void queue_add(struct driver *driver, struct transfer *transfer, struct first_looks *looks,
-               bool resumes);
-/* Each gives the transfer, from here or from the journal. `viewer` is as in store_get.
- * With `unsynced`, one that has not ended is synced first. */
+               enum arrival arrival);
+/* Each gives the transfer, from here or from the journal. `viewer` is as in store_get. */
 void queue_await(struct driver *driver, const char *id, const char *viewer, double wait,
-                 bool unsynced, struct callback callback);
+                 struct callback callback);
 void queue_cancel(struct driver *driver, const char *id, const char *viewer,
                   struct callback callback);
 void queue_stop(struct driver *driver);

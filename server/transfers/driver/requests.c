@@ -46,7 +46,7 @@ void user_request_fail(struct user_request *request, const struct error *err)
 void user_request_follow(struct user_request *request)
 {
     queue_await(request->driver, request->id, actor_sees(&request->actor),
-                request->wait_until - clock_now(), request->unsynced, request->callback);
+                request->wait_until - clock_now(), request->callback);
     request_free(request);
 }
 
@@ -101,7 +101,7 @@ static void reopened(void *arg, json_t *stored, const struct error *err)
         if (!job_goes_on(&transfer.spec.actor, &why))
             *transfer.spec.actor.job = '\0';
         run_keep_staged(&transfer);
-        queue_add(request->driver, &transfer, NULL, true);
+        queue_add(request->driver, &transfer, NULL, RESUMED);
         user_request_follow(request);
     } else {
         user_request_fail(request, err ? err : &why);
@@ -156,7 +156,7 @@ static void changes_allowed(void *arg, json_t *shown, const struct error *err)
 
 static void list_changes(struct user_request *request)
 {
-    queue_await(request->driver, request->id, actor_sees(&request->actor), 0, false,
+    queue_await(request->driver, request->id, actor_sees(&request->actor), 0,
                 loop_await(control_loop(), &request->journal, changes_allowed, request));
 }
 

@@ -14,7 +14,6 @@ struct user_request {
     double wait_until;
     char id[128];
     struct transfer_filter filter;
-    bool unsynced; /* its transfer was added without a sync */
     bool changes_cut;
     struct awaited journal;
     struct user_request *prev, *next;
