@@ -60,9 +60,9 @@ static void pump(struct stream *stream)
     if (wait_seconds(&stream->replies, worker->now) <
         WARM_SECONDS) /* a stall is not worth a core */
         worker->spin_until = worker->now + 0.002;
-    struct slot *slot;
     while (stream->slots < (probe->bandwidth ? 2 * worker->window : 1) &&
-           stream_allowance(stream) && (slot = slot_take(stream))) {
+           stream_allowance(stream)) {
+        struct slot *slot = slot_take(stream); /* an allowance means that one is free */
         slot->frame.type = FRAME_PROBE;
         slot->frame.stream = 0; /* the peer has none */
         if (probe->bandwidth)

@@ -111,12 +111,14 @@ static void open_endpoint(struct worker *worker, const json_t *message)
     worker->window = (unsigned)int_at(message, "window");
     pin(worker, json_object_get(message, "cpus")); /* first, so that the buffers are near too */
     const char *secret = text_at(message, "secret");
-    if (!(worker->wire = wire_new(worker, &options, &err)) ||
+    worker->io = pool_start("io", IO_THREADS, &err);
+    worker->wire = worker->io ? wire_new(worker, &options, &err) : NULL;
+    if (!worker->wire ||
         (*secret && !wire_encrypt(worker->wire, secret, bool_at(message, "asked"), &err)) ||
-        !pace_start(&worker->pace, (double)worker->settings->rate_limit, worker->chunk_size,
-                    &err) ||
-        !(worker->io = pool_start("io", IO_THREADS, &err)) ||
-        !(worker->endpoint = transport_open(worker->module, &options, &err)))
+        !pace_start(&worker->pace, (double)worker->settings->rate_limit, worker->chunk_size, &err))
+        control_fail(&err);
+    worker->endpoint = transport_open(worker->module, &options, &err);
+    if (!worker->endpoint)
         control_fail(&err);
     mailbox_set_endpoint(&worker->mailbox, worker->endpoint);
     control_send("opened", json_pack("{ss}", "address", worker->endpoint->address));
@@ -217,7 +219,7 @@ static void pause_for(struct worker *worker, double quiet)
 
 static void turn_until_closed(struct worker *worker)
 {
-    bool hidden = false;
+    bool segment_removed = false;
     for (double busy_at = clock_now(); !worker->closing || streams_exist(worker);) {
         worker->now = clock_now();
         worker->wake_at = INFINITY;
@@ -234,8 +236,10 @@ static void turn_until_closed(struct worker *worker)
             wire_turn(worker->wire, !busy && worker->now < worker->spin_until ? SPINNING_POLLS : 1);
         streams_pump(worker);
         liveness_turn(worker);
-        if (!hidden && (hidden = wire_heard_at(worker->wire) != 0))
-            segment_remove(getpid()); /* the peer has it mapped, so now no death can leak it */
+        if (!segment_removed && wire_heard_at(worker->wire) != 0) {
+            segment_remove(getpid()); /* the peer has mapped it, and a crash would leave its name */
+            segment_removed = true;
+        }
         if (worker->now >= worker->status_at)
             report_status(worker);
         if (busy)

@@ -336,8 +336,10 @@ void infile_serve(struct receiver *receiver, struct inbound *request)
     struct infile *file = frame->item < MOST_INFILES ? receiver->files[frame->item] : NULL;
     struct error err = {STATUS_BAD_REPLY, "a frame out of turn, or outside its file"};
     bool ok = frame->item < MOST_INFILES && in_turn(file, request);
-    if (ok && !file)
-        ok = (file = receiver->files[frame->item] = infile_new(request)) || fail_memory(&err);
+    if (ok && !file) {
+        file = receiver->files[frame->item] = infile_new(request);
+        ok = file || fail_memory(&err);
+    }
     if (!ok) {
         inbound_fail(request, OUTCOME_GONE, &err);
         wire_reply(request);

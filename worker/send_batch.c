@@ -57,7 +57,8 @@ static void gather_work(struct task *task)
     enum record_result result = RECORD_ENTRY;
     slot->manifest_size = 0;
     for (int count = 0, looked = 0; count < MOST_BATCH && looked < 16 * MOST_BATCH; looked++) {
-        if (!sender->carries && (result = source_next(&sender->source, entry, &slot->err)))
+        result = sender->carries ? RECORD_ENTRY : source_next(&sender->source, entry, &slot->err);
+        if (result != RECORD_ENTRY)
             break;
         if (sends_ahead(sender) && !take_for_stripe(&sender->source.tree, entry))
             continue;

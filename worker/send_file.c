@@ -374,7 +374,8 @@ static void open_then(struct task *task)
     struct outfile *file = slot->item;
     if (!sender_worked(slot))
         return;
-    if (file->wait > 0 && (sender->source.follows || file->waits++ < MOST_FILE_WAITS)) {
+    if (file->wait > 0 && (sender->source.follows || file->waits < MOST_FILE_WAITS)) {
+        file->waits++;
         slot->err.code = STATUS_OK;
         file->tries--;
         let_go(slot)->not_before = slot->worker->now + file->wait;

@@ -256,21 +256,24 @@ static bool may_gather(struct sender *sender)
         wake_by(sender->stream.worker, sender->gather_at);
         return false;
     }
-    if (sender->carries && sender->carried.head.type == ENTRY_HARDLINK && !sender->links_allowed)
-        return sender->links_allowed = all_arrived(sender);
+    if (sender->carries && sender->carried.head.type == ENTRY_HARDLINK && !sender->links_allowed) {
+        sender->links_allowed = all_arrived(sender);
+        return sender->links_allowed;
+    }
     return true;
 }
 
 static bool step(struct sender *sender)
 {
-    struct slot *slot;
-    if (may_gather(sender) && (slot = slot_take(&sender->stream))) {
+    struct slot *slot = may_gather(sender) ? slot_take(&sender->stream) : NULL;
+    if (slot) {
         batch_gather(slot);
         return true;
     }
     if (outfiles_step(sender))
         return true;
-    if (sender->gathered_all && all_arrived(sender) && (slot = slot_take(&sender->stream))) {
+    slot = sender->gathered_all && all_arrived(sender) ? slot_take(&sender->stream) : NULL;
+    if (slot) {
         sender->incomplete |= sender->source.upstream_failed;
         if (sender_prune(slot))
             return false;

@@ -20,8 +20,10 @@ bool source_open(struct source *source, const char *state_dir, struct error *err
 {
     if (!tree_open(&source->tree, err))
         return false;
-    if (!source->follows)
-        return (source->walk = walk_new(&source->tree, &source->excludes)) || fail_memory(err);
+    if (!source->follows) {
+        source->walk = walk_new(&source->tree, &source->excludes);
+        return source->walk || fail_memory(err);
+    }
     source->feed.fd = spool_peek(state_dir, source->tree.plan.transfer, "feed");
     return (source->feed.fd >= 0 &&
             spool_peek_owner(state_dir, source->tree.plan.transfer, &source->staged_owner)) ||

@@ -190,7 +190,7 @@ static void wind_down(struct stream *stream)
         report_once(stream);
 }
 
-/* A buffer or a thread that is stuck in a file system can be had again only in a new worker-> */
+/* Only a new worker replaces the buffers and threads that are stuck in a file system. */
 static void check_leftovers(struct worker *worker)
 {
     unsigned slots = 0, tasks = 0;

@@ -115,7 +115,8 @@ static bool put_off_link(struct walk *walk, const struct entry *entry, const str
     HASH_FIND_BYHASHVALUE(hh, walk->linked, key, sizeof key, hash, linked);
     if (!linked) {
         size_t size = sizeof *linked + strlen(walk->path) + 1;
-        if (walk->linked_bytes + size > MOST_LINK_BYTES || !(linked = malloc(size)))
+        linked = walk->linked_bytes + size <= MOST_LINK_BYTES ? malloc(size) : NULL;
+        if (!linked)
             return false;
         *linked = (struct linked){.key = {key[0], key[1]}, .unseen = info->st_nlink - 1};
         memcpy(linked->path, walk->path, size - sizeof *linked);

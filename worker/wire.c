@@ -338,8 +338,9 @@ void wire_reply(struct inbound *request)
     wire->unanswered--;
     enqueue(wire, &wire->replies_out[reply->slot].outgoing, REPLIES, reply, request->reply_payload,
             &tag);
-    post_request(wire,
-                 request); /* before the next poll, and so in time for the credit's next use */
+    /* This comes before the next poll, so the buffer is posted when the peer uses the slot again.
+     */
+    post_request(wire, request);
 }
 
 static void parse(struct wire *wire, const struct completion *done, unsigned channel,

@@ -42,7 +42,8 @@ static bool measure(int parent, const char *name, int depth, int64_t *entries, i
             fstatat(fd, item->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
         *bytes += S_ISREG(info.st_mode) ? info.st_blocks * 512 : 0;
-        small = ++*entries < MOST_MEASURED &&
+        ++*entries;
+        small = *entries < MOST_MEASURED &&
                 (!S_ISDIR(info.st_mode) || measure(fd, item->d_name, depth + 1, entries, bytes));
     }
     closedir(folder);

@@ -231,7 +231,8 @@ static void conclude(struct attempt *attempt, struct error *err, bool senders_fa
         target->feed = 0;
     } else if (run->stripes > 1) {
         attempt->stripe_done = true; /* the last attempt sends, or reports, what this could not */
-    } else if (!err && attempt->progress.again && target->passes++ < MOST_PASSES) {
+    } else if (!err && attempt->progress.again && target->passes < MOST_PASSES) {
+        target->passes++;
         target->feed = 0;
     } else if (!err && attempt->progress.again) {
         target_end(run, target,

@@ -444,8 +444,7 @@ void queue_add(struct driver *driver, struct transfer *transfer, struct first_lo
                enum arrival arrival)
 {
     struct owner *owner = find_owner(driver, transfer->spec.actor.user);
-    if (!owner && (owner = calloc(1, sizeof *owner)))
-        COPY_TEXT(owner->user, transfer->spec.actor.user);
+    owner = owner ? owner : calloc(1, sizeof *owner);
     struct entry *entry = owner ? malloc(sizeof *entry) : NULL;
     if (entry) {
         *entry = (struct entry){driver,
@@ -464,8 +463,10 @@ void queue_add(struct driver *driver, struct transfer *transfer, struct first_lo
         transfer_clear(transfer);
         return;
     }
-    if (!owner->count++)
+    if (!owner->count++) {
+        COPY_TEXT(owner->user, transfer->spec.actor.user);
         DL_APPEND(driver->owners, owner);
+    }
     codec_init(&transfer_codec, transfer);
     state_move(&entry->transfer.state, QUEUED);
     DL_APPEND(*list_of(entry), entry);

@@ -269,8 +269,11 @@ static void serve_attempt(void *sender, json_t *args, struct callback callback)
         return;
     struct outgoing *attempt = find(sender, call.id);
     error_set(&err, STATUS_LANE_FAILED, "%s no longer has the attempt", peers_self());
-    if (!attempt && *call.spec.to && (attempt = outgoing_new(sender, &call, &err)))
-        begin(attempt, text_at(args, "from"));
+    if (!attempt && *call.spec.to) {
+        attempt = outgoing_new(sender, &call, &err);
+        if (attempt)
+            begin(attempt, text_at(args, "from"));
+    }
     bool ok = attempt && !attempt->abandoned && !attempt->poll.give &&
               file_list_add(&attempt->list, &call.page, &err);
     codec_clear(&attempt_spec_codec, &call.spec);
