@@ -46,7 +46,7 @@ struct entry {
     bool unsynced; /* a power cut could still lose it, so no client may be told of it */
     struct run *run;
     enum state outcome;    /* its last state, once it has come to that unasked */
-    struct transfer *last; /* its end, which takes effect only when the journal has it */
+    struct transfer *last; /* a copy in its last state, which replaces it once that is saved */
     double saved_at;
     struct awaited journal;
     struct timer timer; /* its deadline, or the next try at saving its end */
@@ -331,44 +331,47 @@ static bool pair_is_running(const struct entry *entry)
     return other;
 }
 
+/* Which of an owner's queued transfers may start now. */
+enum startable {
+    START_NONE,
+    START_JOBS,
+    START_OTHER_PAIRS, /* and those of jobs */
+    START_ANY
+};
+
 /*
  * Past max_running_transfers, a transfer still starts if its owner has none running. While running
  * ones wait, for a drained node say, so does one between other nodes, up to twice the limit. A
  * job's own has places beyond that, since the others may be waiting for that very job.
  */
-static enum room {
-    NO_ROOM,
-    ROOM_FOR_JOBS,
-    ROOM_TO_PASS,
-    ROOM
-} room_for(const struct driver *driver, const struct owner *owner)
+static enum startable startable_of(const struct driver *driver, const struct owner *owner)
 {
     int64_t moving = 0, running = driver->stats.running,
             most = driver->settings->max_running_transfers;
     if (running < most)
-        return ROOM;
+        return START_ANY;
     for (const struct entry *entry = driver->active; entry; entry = entry->next)
         moving += !entry->waits;
     if (!owner->running && moving < 2 * most)
-        return ROOM;
+        return START_ANY;
     if (moving >= most || running >= 3 * most)
-        return NO_ROOM;
-    return running < 2 * most ? ROOM_TO_PASS : ROOM_FOR_JOBS;
+        return START_NONE;
+    return running < 2 * most ? START_OTHER_PAIRS : START_JOBS;
 }
 
-static bool fits(const struct entry *entry, enum room room)
+static bool fits(const struct entry *entry, enum startable which)
 {
-    return room && !entry->last &&
-           (room == ROOM || *entry->transfer.spec.actor.job ||
-            (room == ROOM_TO_PASS && !pair_is_running(entry)));
+    return which && !entry->last &&
+           (which == START_ANY || *entry->transfer.spec.actor.job ||
+            (which == START_OTHER_PAIRS && !pair_is_running(entry)));
 }
 
 static struct entry *next_of(const struct driver *driver, const struct owner *owner)
 {
-    enum room room = owner->count > owner->running ? room_for(driver, owner) : NO_ROOM;
-    for (size_t level = COUNT_OF(owner->queued); room && level--;)
+    enum startable which = owner->count > owner->running ? startable_of(driver, owner) : START_NONE;
+    for (size_t level = COUNT_OF(owner->queued); which && level--;)
         for (struct entry *entry = owner->queued[level]; entry; entry = entry->next)
-            if (fits(entry, room))
+            if (fits(entry, which))
                 return entry;
     return NULL;
 }
@@ -477,7 +480,7 @@ void queue_add(struct driver *driver, struct transfer *transfer, struct first_lo
     struct error why;
     if (!job_goes_on(&entry->transfer.spec.actor, &why))
         finish(entry, CANCELLED, &why);
-    else if (fits(entry, room_for(driver, owner)))
+    else if (fits(entry, startable_of(driver, owner)))
         start(entry, looks);
     else
         publish(entry);

@@ -57,23 +57,30 @@ static void name_skipped(struct transfer *transfer, const char *node)
         string_set(&warning->detail, detail);
 }
 
+/* Gives it a last state. `err`, which may be NULL, is why. */
+static void retire(struct target *target, enum state state, const struct error *err)
+{
+    state_move(&target->result->state, state);
+    *target->waiting = '\0';
+    target->run->left--;
+    if (err) {
+        target->result->error.code = err->code;
+        string_set(&target->result->error.detail, err->detail);
+    }
+    run_advance(target->run);
+}
+
 bool target_skip(struct target *target, const struct error *err)
 {
     struct run *run = target->run;
-    struct result *result = target->result;
     if (!run->transfer->spec.skip_unavailable ||
         (err->code != STATUS_PEER_UNREACHABLE && err->code != STATUS_DRAINING &&
          err->code != STATUS_STOPPING && err->code != STATUS_NOT_MOUNTED))
         return false;
-    state_move(&result->state, SKIPPED);
-    result->error.code = err->code;
-    string_set(&result->error.detail, err->detail);
-    name_skipped(run->transfer, result->node);
-    *target->waiting = '\0';
-    run->left--;
+    retire(target, SKIPPED, err);
+    name_skipped(run->transfer, target->result->node);
     topology_demote(run, target);
     survey_hand_over(target);
-    run_advance(run);
     return true;
 }
 
@@ -83,30 +90,24 @@ void target_end(struct run *run, struct target *target, const struct error *err)
     struct error differs;
     if (target->writer && !err)
         result->differences = target->writer->result->differences;
-    if (!err && result->differences) {
-        error_set(&differs, STATUS_DIFFERS, "%" PRId64 " %s from the source", result->differences,
-                  result->differences == 1 ? "path differs" : "paths differ");
-        result->error.code = differs.code;
-        string_set(&result->error.detail, differs.detail);
-        notes_add(&run->transfer->errors, result->node, NULL, &differs);
-    }
     result->done = err              ? target->best
                    : target->writer ? target->writer->result->done
                                     : target_counts(run, target);
-    state_move(&result->state,
-               err || result->done.failed || result->differences ? FAILED : SUCCEEDED);
-    *target->waiting = '\0';
-    run->left--;
+    const struct error *why = err;
+    if (!err && result->differences) {
+        error_set(&differs, STATUS_DIFFERS, "%" PRId64 " %s from the source", result->differences,
+                  result->differences == 1 ? "path differs" : "paths differ");
+        why = &differs;
+    }
+    retire(target, why || result->done.failed ? FAILED : SUCCEEDED, why);
+    if (why)
+        notes_add(&run->transfer->errors, result->node, NULL, why);
     if (err) {
-        result->error.code = err->code;
-        string_set(&result->error.detail, err->detail);
-        notes_add(&run->transfer->errors, result->node, NULL, err);
         topology_demote(run, target);
         survey_hand_over(target);
     } else if (result->state == SUCCEEDED && !result->shared_with && !run->locations.gathers) {
         learn_totals(run->transfer, result);
     }
-    run_advance(run);
 }
 
 static void finish_stripes(struct run *run)
