@@ -22,7 +22,7 @@ enum {
     SPINNING_POLLS = 64
 };
 #define STUCK_SECONDS 0.25
-#define LONGEST_PAUSE_SECONDS 0.016
+#define LONGEST_PAUSE_SECONDS 0.05
 #define POLL_SECONDS 30e-6
 #define POLL_SECONDS_FOR_EACH_WAITING 60e-6
 
@@ -189,7 +189,9 @@ static double longest_pause(const struct worker *worker, double quiet)
         stretched = fmin(stretched, worker->overslept);
     else if (streams_exist(worker))
         stretched = fmin(stretched, 8 * worker->overslept);
-    return fmin(fmax(interval, stretched), when_crowded(worker, LONGEST_PAUSE_SECONDS));
+    double longest =
+        fmin(when_crowded(worker, LONGEST_PAUSE_SECONDS), worker->settings->stall_timeout / 8);
+    return fmin(fmax(interval, stretched), longest);
 }
 
 /*
