@@ -8,6 +8,8 @@ import {go, linkTo, place} from './place.js';
 const SHORTEST_GAP_MS = 250;
 /** What is kept fresh by time goes stale if a fetch takes this long, and three times as long as the last. */
 const OVERDUE_MS = 4000;
+/** It does so by this time in any case. Once it is marked stale, a fetch may take longer. */
+const LATEST_OVERDUE_MS = 8000;
 /** A fetch that failed for a reason that may pass is repeated after this long, at the latest. */
 const RETRY_SECONDS = 2;
 
@@ -44,7 +46,8 @@ const wanted = new Set();
 async function fetchEntry(url, entry) {
   Object.assign(entry, {loading: true, due: Infinity});
   const start = Date.now();
-  const patience = entry.every && entry.data ? Math.min(Math.max(OVERDUE_MS, 3 * entry.took), TIMEOUT_MS) : TIMEOUT_MS;
+  const longest = entry.error ? TIMEOUT_MS : LATEST_OVERDUE_MS;
+  const patience = entry.every && entry.data ? Math.min(Math.max(OVERDUE_MS, 3 * entry.took), longest) : TIMEOUT_MS;
   const timeout = AbortSignal.timeout(patience);
   try {
     const response = await send({url}, {signal: AbortSignal.any([entry.dropped.signal, timeout])});
