@@ -185,6 +185,10 @@ TEST(a_small_copy_that_is_waited_for_syncs_the_journal_once_and_before_any_reply
     struct fault *syncs = faulty_add(state, (struct fault){.calls = ON_SYNC, .glob = "*-wal"});
     /* One that is slow, as on a cold lane, is synced for its first event too. */
     WAIT_FOR(syncs_of_a_copy(g.a, syncs) == 1);
+    const char *events = follow_events(g.a, NULL);
+    syncs_of_a_copy(g.a, syncs);
+    WAIT_FOR(strstr(read_text(events), "\"state\":\"succeeded\",\"source\""));
+    assert_contains(read_text(events), "\"state\":\"running\",\"source\"");
 
     expect(send_json(g.b, "POST", "/v1/drain", " "), 200);
     assert_true(has_state(expect(copy_with_short_wait(g.a), 202), "running"));

@@ -235,11 +235,12 @@ static void end_saved(void *arg, json_t *result, const struct error *err)
         end_not_saved(entry, err);
     } else {
         uint64_t run = entry->run ? entry->run->id : 0;
+        if (entry->unsynced)
+            synced(entry, NULL, NULL); /* for the event of its start */
         unlink_entry(entry);
         struct transfer before = entry->transfer;
         entry->transfer = *entry->last;
         *entry->last = before;
-        entry->unsynced = false;
         count_end(driver, &entry->transfer);
         publish(entry);
         if ((run || entry->resumes) && options_write(&entry->transfer.spec.options))
