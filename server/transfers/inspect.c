@@ -182,6 +182,8 @@ static void serve_inspect(void *context, json_t *args, struct callback callback)
         struct inspect_call *call = &inspection->call;
         inspection->callback = callback;
         inspection->facts.rails = lanes_stats().rails;
+        inspection->facts.encrypts_ip =
+            settings->encrypt_lanes == WISH_AUTO && *settings->tls_cert_file;
         inspection->facts.max_endpoints = settings->max_endpoints;
         inspection->job = (struct export_job){.job = {.run = look, .done = discard},
                                               .answer = answer,

@@ -185,6 +185,9 @@ TEST(a_gateway_that_would_encrypt_copies_to_the_release_in_clear_and_says_so)
     assert_string_equal(text_of(done, "warnings.0.detail"), "old is too old to encrypt lanes");
     assert_contains(gateway_log(g.b), "the lane to old is not encrypted: old is too old");
     assert_same_file(in(g.b, "x"), in(g.a, "x"));
+    done = copy(g.c, "old:data/x", "new:data/back", "");
+    CHECK(json_is_false(at(done, "encrypted")) && count_of(done, "warnings") == 1, done);
+    assert_string_equal(text_of(done, "warnings.0.detail"), "old is too old to encrypt lanes");
 }
 
 /* `nodes` names the source, and then the relays in the order of the chain. */

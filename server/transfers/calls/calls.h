@@ -41,7 +41,8 @@ struct inspect_call {
 
 struct facts {
     char real[PATH_MAX]; /* from the root of the file system, with the links resolved */
-    /* The first release gives none of the next four. */
+    /* The first release gives none of the next five. */
+    bool encrypts_ip;       /* it would have a lane over IP encrypted, and take one in clear */
     char export[NAME_SIZE]; /* also for an absolute path */
     struct position position;
     char *link; /* where it leads from its folder, if it is a symlink that is followed */

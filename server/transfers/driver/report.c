@@ -141,11 +141,21 @@ static bool has_used_a_lane(const struct transfer *transfer)
     return transfer->transport;
 }
 
-static void take_encryption(struct transfer *transfer, const struct attempt_status *status)
+static void take_encryption(const struct attempt *attempt, const struct attempt_status *status)
 {
+    struct transfer *transfer = attempt->run->transfer;
+    const struct target *target = attempt->target;
+    const char *why_clear = status->why_clear;
+    char too_old[NAME_SIZE + 32];
     transfer->encrypted = status->encrypted && (transfer->encrypted || !has_used_a_lane(transfer));
+    /* A sender of the first release gives no reason. */
+    if (!why_clear && !status->encrypted && target->look.facts->encrypts_ip && status->transport &&
+        !text_starts(status->transport, "psm2/")) {
+        snprintf(too_old, sizeof too_old, "%s is too old to encrypt lanes", target->result->via);
+        why_clear = too_old;
+    }
     struct copy_warning *warning =
-        status->why_clear ? transfer_warning(transfer, "not_encrypted", status->why_clear) : NULL;
+        why_clear ? transfer_warning(transfer, "not_encrypted", why_clear) : NULL;
     if (warning)
         warning->count++;
 }
@@ -155,7 +165,7 @@ static void take_lane(const struct attempt *attempt, const struct attempt_status
     struct run *run = attempt->run;
     const char *transport = status->transport ? status->transport : "";
     const char *fallback = status->fallback ? status->fallback : "";
-    take_encryption(run->transfer, status);
+    take_encryption(attempt, status);
     string_set(&attempt->target->result->transport, transport);
     /* It is cleared when the work has moved back, which one attempt of several does not show. */
     if (*fallback || run->attempt_count == 1)
