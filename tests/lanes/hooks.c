@@ -16,8 +16,10 @@ static struct cluster with_fault(const char *key, const char *chance)
     struct cluster g = cluster_new("a,b");
     cluster_set(g, "hook", "fault");
     cluster_set(g, key, chance);
-    /* At 0.04 this seed lets about 30 messages of each lane pass, so that the copy gets on. */
+    /* At 0.04 this seed lets about 30 messages of each lane pass. In chunks of this size the tree
+     * takes more than that, so the copy is struck and still gets on. */
     cluster_set(g, "fault_seed", "27");
+    cluster_set(g, "chunk_size", "256K");
     return g;
 }
 
