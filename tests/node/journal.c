@@ -97,6 +97,29 @@ TEST(the_finding_lasts_until_the_damaged_journal_is_removed_or_put_back)
     assert_untroubled();
 }
 
+static void shift_format(int steps)
+{
+    must("sqlite3 %s/journal.db \"UPDATE versions SET version = version %+d "
+         "WHERE subject = 'transfers'\"",
+         a->state, steps);
+}
+
+TEST(a_journal_of_a_later_release_stops_start_up_for_good_and_is_kept)
+{
+    start();
+    gateway_stop(a);
+    shift_format(1);
+    struct output output =
+        shell("timeout 20 " PSMGATE " serve --listen %s:0 --state-dir %s --transports none",
+              test_host(), a->state);
+    assert_contains(output.text, "run the later release");
+    assert_int_equal(output.status, 2); /* on which the unit does not restart */
+    shift_format(-1);
+    gateway_start(a);
+    assert_untroubled();
+    expect(get(a, "/v1/names/kept"), 200);
+}
+
 static void assert_failing(const char *part)
 {
     assert_string_equal(text_of(await_finding(a, "journal_failing", part), "severity"), "critical");
