@@ -150,7 +150,12 @@ static int by_line(const void *a, const void *b)
 
 static void set_sanitizer_options(void)
 {
-    setenv("LSAN_OPTIONS", "print_suppressions=0:suppressions=" SOURCE_DIR "/tests/leaks.supp", 0);
+    /* %b is the program's name. The worker's file turns function names off: every worker has the
+     * suppressed leaks, and matching them would read all debugging symbols at each exit. */
+    setenv("LSAN_OPTIONS",
+           "print_suppressions=0:suppressions=" SOURCE_DIR "/tests/leaks.supp"
+           ":include_if_exists=" SOURCE_DIR "/tests/%b.sanitizer",
+           0);
     setenv("TSAN_OPTIONS", "atexit_sleep_ms=0:suppressions=" SOURCE_DIR "/tests/races.supp", 0);
     setenv("UBSAN_OPTIONS", "print_stacktrace=1", 0);
 }

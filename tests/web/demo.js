@@ -16,7 +16,7 @@ export const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
 export const REMOTE_HOST = 'gateway.test';
 export const SCRIPTS = fileURLToPath(new URL('../../scripts', import.meta.url));
 export const BUILD = resolve(process.env.BUILD ?? 'build');
-const LSAN_OPTIONS = `print_suppressions=0:suppressions=${SCRIPTS}/../tests/leaks.supp`;
+const LSAN_OPTIONS = `print_suppressions=0:suppressions=${SCRIPTS}/../tests/leaks.supp:include_if_exists=${SCRIPTS}/../tests/%b.sanitizer`;
 
 /** @param {() => unknown} condition */
 export async function until(condition) {
