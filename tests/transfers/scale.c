@@ -54,7 +54,7 @@ TEST(a_full_queue_outlives_a_crash_and_more_are_refused)
 {
     int queue = (int)number_from("QUEUE", 1500);
     struct cluster g = cluster_new("a,b");
-    gateway_set(g.a, "max_queued_transfers", format("%d", queue));
+    gateway_set(g.a, "max_queued_transfers", "%d", queue);
     cluster_start(g);
     write_text(in(g.a, "x"), "x");
     expect(http(g.a, (struct call){"POST", "/v1/drain", .body = ""}), 200);
