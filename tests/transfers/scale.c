@@ -48,32 +48,30 @@ static int64_t list_ids(const struct gateway *gateway, const char *states, const
         NULL, 10);
 }
 
-/* QUEUE is the queue's length, by default more than a page of the list. QUEUE_FINISH is how many
- * of the transfers to wait for. */
-TEST(a_full_queue_outlives_a_crash_and_more_are_refused)
+/* QUEUE_FINISH=10000 waits for the whole queue. */
+TEST(ten_thousand_queued_transfers_outlive_a_crash_and_more_are_refused)
 {
-    int queue = (int)number_from("QUEUE", 1500);
     struct cluster g = cluster_new("a,b");
-    gateway_set(g.a, "max_queued_transfers", "%d", queue);
+    gateway_set(g.a, "max_queued_transfers", "10000");
     cluster_start(g);
     write_text(in(g.a, "x"), "x");
     expect(http(g.a, (struct call){"POST", "/v1/drain", .body = ""}), 200);
     const char *replies =
-        must("cd %s && seq %d | sed 's|.*|next\\nurl %s/v1/transfers\\nnoproxy *\\n"
+        must("cd %s && seq 10040 | sed 's|.*|next\\nurl %s/v1/transfers\\nnoproxy *\\n"
              "header \"Authorization: Bearer %s\"\\n"
              "data {\"source\":\"a:data/x\",\"destination\":\"b:data/&\"}|' | sed 1d | "
              "curl -sS -Z --no-progress-meter -K - >replies && "
              "jq -r '.id // empty' replies | sort >accepted && wc -l <accepted && "
              "jq -r '.code // empty' replies | uniq -c | xargs",
-             test_dir(), queue + 40, g.a->url, g.a->token);
-    assert_string_equal(replies, format("%d\n40 limit_reached\n", queue));
+             test_dir(), g.a->url, g.a->token);
+    assert_string_equal(replies, "10000\n40 limit_reached\n");
     expect_problem(post_transfer(g.a, "a:data/x", "b:data/y", ""), 429, "limit_reached",
                    "max_queued_transfers");
     expect(get(g.a, "/healthz"), 200);
 
     gateway_kill(g.a);
     gateway_start(g.a);
-    assert_int_equal(list_ids(g.a, "queued,running", "kept"), queue);
+    assert_int_equal(list_ids(g.a, "queued,running", "kept"), 10000);
     must("cd %s && cmp accepted kept", test_dir());
     expect(http(g.a, (struct call){.method = "DELETE", .path = "/v1/drain"}), 200);
     int64_t wanted = (int64_t)number_from("QUEUE_FINISH", 100);
